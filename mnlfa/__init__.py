@@ -1,0 +1,1 @@
+"""Moderated nonlinear factor analysis (MNLFA) and regression on its scores."""

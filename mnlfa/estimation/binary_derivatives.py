@@ -1,0 +1,153 @@
+"""Derivatives of one batch's log-likelihood with respect to its slots, for binary items.
+
+The gradient is the posterior mean of the complete-data score. By Louis's identity, observed
+information is complete-data information less the posterior covariance of that score, which is
+called the missing information.
+"""
+
+import numpy as np
+
+from mnlfa.arrays import FloatArray
+from mnlfa.compiled import helper
+from mnlfa.estimation import lanes
+from mnlfa.estimation.binary_posterior import Tables
+from mnlfa.estimation.lanes import WIDTH
+from mnlfa.estimation.pooling import Pooled
+from mnlfa.estimation.quadrature import Grid, eta_at, eta_from, z_from
+
+
+@helper
+def fill_gradient(
+    slots: FloatArray,
+    grid: Grid,
+    first: int,
+    last: int,
+    data: Pooled,
+    start: int,
+    stop: int,
+    tables: Tables,
+    moments: FloatArray,
+    gradient: FloatArray,
+) -> float:
+    """Fill (n_slots,) ``gradient``, and return sum(y * intercept), which it passes on the way."""
+    intercept_part = lanes.full(0.0)
+    for item in range(data.responses.shape[0]):
+        intercept = loading = lanes.full(0.0)
+        for row in range(start, stop, WIDTH):
+            frequency = lanes.load(data.frequency, row)
+            frequency *= lanes.above(float(stop - row), lanes.positions())
+            endorsed = lanes.load(data.responses, (item, row)) * frequency
+            intercept += endorsed
+            loading += endorsed * lanes.load(moments, (0, row))
+        intercept_part += intercept * slots[2 * item]
+        for node in range(first, last, WIDTH):
+            expected = lanes.load(tables.probability, (node // WIDTH, item, 0))
+            expected *= lanes.load(tables.count, node)
+            intercept -= expected
+            loading -= expected * eta_from(grid, node)
+        gradient[2 * item] = lanes.total(intercept)
+        gradient[2 * item + 1] = lanes.total(loading)
+
+    mean = logvar = lanes.full(0.0)
+    for node in range(first, last, WIDTH):
+        count, z = lanes.load(tables.count, node), z_from(grid, node)
+        mean += count * z
+        logvar += count * (z * z - 1.0)
+    gradient[-2] = lanes.total(mean) / grid.sd
+    gradient[-1] = lanes.total(logvar) / 2
+    return float(lanes.total(intercept_part))
+
+
+@helper
+def fill_complete_information(
+    grid: Grid, first: int, last: int, tables: Tables, information: FloatArray
+) -> None:
+    """Fill the 2 x 2 blocks on the diagonal of (n_slots, n_slots) ``information``.
+
+    The prior's block is its expectation, which unlike the observed one is always definite.
+    """
+    for item in range(tables.probability.shape[1]):
+        intercept = cross = loading = lanes.full(0.0)
+        for node in range(first, last, WIDTH):
+            p, eta = lanes.load(tables.probability, (node // WIDTH, item, 0)), eta_from(grid, node)
+            weight = lanes.load(tables.count, node) * p * (1.0 - p)
+            intercept += weight
+            cross += weight * eta
+            loading += weight * eta * eta
+        slot = 2 * item
+        information[slot, slot] = lanes.total(intercept)
+        information[slot, slot + 1] = information[slot + 1, slot] = lanes.total(cross)
+        information[slot + 1, slot + 1] = lanes.total(loading)
+    n_persons = 0.0
+    for node in range(first, last):
+        n_persons += tables.count[node]
+    information[-2, -2] = n_persons / grid.sd**2
+    information[-1, -1] = n_persons / 2
+
+
+@helper
+def missing_information(
+    grid: Grid,
+    first: int,
+    last: int,
+    data: Pooled,
+    start: int,
+    stop: int,
+    tables: Tables,
+    moments: FloatArray,
+    weights: FloatArray,
+    gradient: FloatArray,
+) -> FloatArray:
+    """Return what must come off ``fill_complete_information`` to leave observed information.
+
+    At node q a person's complete-data score is y on the intercepts, plus y * eta on the loadings,
+    less ``shared[:, q]``. The covariance of that is three products: shared with shared, shared with
+    y * eta, and y * eta with itself.
+    """
+    n_items, n_slots = data.responses.shape[0], gradient.size
+    n_nodes, n_rows = weights.shape
+    shared = np.empty((n_slots, n_nodes))
+    for node in range(first, last, WIDTH):
+        eta, z = eta_from(grid, node), z_from(grid, node)
+        for item in range(n_items):
+            p = lanes.load(tables.probability, (node // WIDTH, item, 0))
+            lanes.store(shared, (2 * item, node - first), p)
+            lanes.store(shared, (2 * item + 1, node - first), p * eta)
+        lanes.store(shared, (n_slots - 2, node - first), z * (-1 / grid.sd))
+        lanes.store(shared, (n_slots - 1, node - first), 0.5 - 0.5 * z * z)
+
+    answers, answers_by_variance = np.zeros((n_items, n_rows)), np.zeros((n_items, n_rows))
+    deviations = np.zeros((n_nodes, n_rows))
+    for row in range(start, stop, WIDTH):
+        in_use = lanes.above(float(stop - row), lanes.positions())
+        root_frequency = lanes.sqrt(lanes.load(data.frequency, row)) * in_use
+        mean, variance = lanes.load(moments, (0, row)), lanes.load(moments, (1, row))
+        for item in range(n_items):
+            answer = lanes.load(data.responses, (item, row)) * root_frequency
+            lanes.store(answers, (item, row - start), answer)
+            lanes.store(answers_by_variance, (item, row - start), answer * variance)
+        for node in range(n_nodes):
+            weight = lanes.load(weights, (node, row - start))
+            lanes.store(deviations, (node, row - start), weight * (mean - eta_at(grid, first + node)))
+
+    between_nodes = np.dot(weights, weights.T)
+    for node in range(n_nodes):
+        between_nodes[node, node] -= tables.count[first + node]
+    half = np.dot(shared, between_nodes)
+    with_eta = np.dot(answers, deviations.T)
+    for item in range(n_items):
+        for node in range(n_nodes):
+            half[2 * item + 1, node] -= 2 * with_eta[item, node]
+    missing: FloatArray = np.dot(half, shared.T)
+    between_loadings = np.dot(answers, answers_by_variance.T)
+
+    for a in range(n_slots):
+        for b in range(a, n_slots):
+            missing[a, b] = missing[b, a] = -0.5 * (missing[a, b] + missing[b, a])
+    for a in range(n_items):
+        for b in range(n_items):
+            missing[2 * a + 1, 2 * b + 1] += between_loadings[a, b]
+    # The prior's observed block differs from its expectation by the gradient.
+    missing[-2, -1] = missing[-1, -2] = missing[-2, -1] - gradient[-2]
+    missing[-1, -1] -= gradient[-1]
+    return missing

@@ -1,0 +1,236 @@
+"""Posteriors of eta for one batch of persons who answered binary items.
+
+With B = sum(y * loading), a person's log posterior at a node is B * eta + log_mass + a constant,
+and ``log_mass`` is shared by the batch. On evenly spaced nodes the ratio between neighbours is
+exp(B * step) times a shared number, so each node costs a person two multiplications.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mnlfa.arrays import FloatArray
+from mnlfa.compiled import helper
+from mnlfa.estimation import lanes
+from mnlfa.estimation.lanes import WIDTH, Lanes
+from mnlfa.estimation.pooling import MAX_BATCH_ROWS, Pooled
+from mnlfa.estimation.quadrature import (
+    CENTRE,
+    MAX_NODES,
+    NEGLIGIBLE_LOG_DENSITY,
+    Grid,
+    eta_at,
+    eta_from,
+    lay_grid,
+    log_node_width,
+    z_from,
+)
+
+_NEGLIGIBLE_DENSITY = math.exp(NEGLIGIBLE_LOG_DENSITY)
+# Under the log of the largest float, with room to add things up.
+_MAX_EXPONENT = 600.0
+# A product of this many factors, each between 1 and 2, cannot overflow.
+_ITEMS_PER_LOG = 512
+
+
+class Tables(NamedTuple):
+    """One batch's working arrays, which the next batch overwrites."""
+
+    probability: FloatArray  # (MAX_NODES / WIDTH, n_items, WIDTH): P(y = 1) at each node
+    log_mass: FloatArray  # (MAX_NODES,): -z ** 2 / 2 + sum(log P(y = 0))
+    rise: FloatArray  # (MAX_NODES,): exp(log_mass[q + 1] - log_mass[q])
+    fall: FloatArray  # (MAX_NODES,): 1 / rise
+    density: FloatArray  # (MAX_NODES, WIDTH): a few rows' posteriors, not yet normalised
+    count_by_lane: FloatArray  # (MAX_NODES, WIDTH)
+    count: FloatArray  # (MAX_NODES,): the expected number of persons at each node
+    statistic: FloatArray  # (MAX_BATCH_ROWS + WIDTH,): B
+
+
+@helper
+def allocate_tables(n_items: int) -> Tables:
+    return Tables(
+        np.empty((MAX_NODES // WIDTH, n_items, WIDTH)),
+        np.empty(MAX_NODES + WIDTH),
+        np.empty(MAX_NODES),
+        np.empty(MAX_NODES),
+        np.empty((MAX_NODES, WIDTH)),
+        np.empty((MAX_NODES, WIDTH)),
+        np.empty(MAX_NODES),
+        np.empty(MAX_BATCH_ROWS + WIDTH),
+    )
+
+
+@helper
+def tabulate(
+    slots: FloatArray, data: Pooled, start: int, stop: int, tables: Tables
+) -> tuple[Grid, int, int]:
+    """Fill the tables for rows ``start`` to ``stop``.
+
+    Returns the grid and the range of nodes in use, in whole lanes. The range is empty when the
+    posteriors need more than ``MAX_NODES``.
+    """
+    n_items = data.responses.shape[0]
+    max_information = max_loading = 0.0
+    for item in range(n_items):
+        max_information += 0.25 * slots[2 * item + 1] ** 2
+        max_loading = max(max_loading, abs(slots[2 * item + 1]))
+    grid = lay_grid(slots[-2], slots[-1], max_information, max_loading)
+
+    for row in range(start, stop, WIDTH):
+        statistic = lanes.full(0.0)
+        for item in range(n_items):
+            statistic += lanes.load(data.responses, (item, row)) * slots[2 * item + 1]
+        lanes.store(tables.statistic, row - start, statistic)
+    lowest = highest = tables.statistic[0]
+    for row in range(stop - start):
+        lowest, highest = min(lowest, tables.statistic[row]), max(highest, tables.statistic[row])
+
+    first = last = CENTRE
+    for upward in (True, False):
+        # Posteriors are log-concave and ordered by B, so the extreme person is the last to fade.
+        extreme = highest if upward else lowest
+        peak, edge = -np.inf, 0.0
+        while not edge < peak + NEGLIGIBLE_LOG_DENSITY:
+            node = last if upward else first - WIDTH
+            if node < 0 or node == MAX_NODES:
+                return grid, CENTRE, CENTRE
+            _tabulate_nodes(slots, grid, node, tables)
+            first, last = min(first, node), max(last, node + WIDTH)
+            for offset in range(WIDTH):
+                outward = node + (offset if upward else WIDTH - 1 - offset)
+                edge = extreme * eta_at(grid, outward) + tables.log_mass[outward]
+                peak = max(peak, edge)
+
+    tables.log_mass[last] = tables.log_mass[last - 1]
+    for node in range(first, last, WIDTH):
+        rise = lanes.exp(lanes.load(tables.log_mass, node + 1) - lanes.load(tables.log_mass, node))
+        lanes.store(tables.rise, node, rise)
+        lanes.store(tables.fall, node, 1.0 / rise)
+    return grid, first, last
+
+
+@helper
+def _tabulate_nodes(slots: FloatArray, grid: Grid, node: int, tables: Tables) -> None:
+    n_items = tables.probability.shape[1]
+    eta, z = eta_from(grid, node), z_from(grid, node)
+    log_mass = -0.5 * z * z
+    for first_item in range(0, n_items, _ITEMS_PER_LOG):
+        product = lanes.full(1.0)
+        for item in range(first_item, min(first_item + _ITEMS_PER_LOG, n_items)):
+            logit = slots[2 * item] + slots[2 * item + 1] * eta
+            positive_part = lanes.maximum(logit, 0.0)
+            odds = lanes.exp(logit - 2.0 * positive_part)  # of the less likely answer
+            probability = lanes.maximum(odds, lanes.above(logit, 0.0)) / (1.0 + odds)
+            lanes.store(tables.probability, (node // WIDTH, item, 0), probability)
+            product *= 1.0 + odds
+            log_mass -= positive_part
+        log_mass -= lanes.log(product)
+    lanes.store(tables.log_mass, node, log_mass)
+
+
+@helper
+def integrate(
+    grid: Grid,
+    first: int,
+    last: int,
+    data: Pooled,
+    start: int,
+    stop: int,
+    tables: Tables,
+    moments: FloatArray,
+    weights: FloatArray,
+) -> float:
+    """Find the posteriors of rows ``start`` to ``stop``, on the nodes that ``tabulate`` gave.
+
+    Returns their log-likelihood less sum(y * intercept). Writes each row's posterior mean and
+    variance into (2, n_rows) ``moments``, and fills ``tables.count``. Unless (n_nodes, rows)
+    ``weights`` is empty, it receives each row's posterior times the root of its frequency.
+    """
+    for node in range(first, last):
+        lanes.store(tables.count_by_lane, (node, 0), lanes.full(0.0))
+    # Rows share a starting node, and this bounds how far their densities can climb from it.
+    max_spread = _MAX_EXPONENT / ((last - first) * grid.step)
+    loglik, mode, row = lanes.full(0.0), CENTRE, start
+    while row < stop:
+        size, lowest, highest = _take_rows(tables.statistic, row - start, stop - row, max_spread)
+        in_use = lanes.above(float(size), lanes.positions())
+        frequency = lanes.load(data.frequency, row) * in_use
+        statistic = lowest + (lanes.load(tables.statistic, row - start) - lowest) * in_use
+        mode = _climb(tables.log_mass, 0.5 * (lowest + highest) * grid.step, mode, first, last)
+
+        tilt = lanes.exp(statistic * grid.step)
+        lanes.store(tables.density, (mode, 0), lanes.full(1.0))
+        top, mass_up, first_up, second_up = _walk(tables, tilt, mode, last - 1, 1)
+        bottom, mass_down, first_down, second_down = _walk(tables, 1.0 / tilt, mode, first, -1)
+
+        mass = 1.0 + mass_up + mass_down
+        share = 1.0 / mass
+        shift = (first_up - first_down) * share
+        spread = (second_up + second_down) * share - shift * shift
+        lanes.store(moments, (0, row), eta_at(grid, mode) + shift * grid.step)
+        lanes.store(moments, (1, row), spread * grid.step**2)
+        at_mode = statistic * eta_at(grid, mode) + tables.log_mass[mode] + log_node_width(grid)
+        loglik += frequency * (at_mode + lanes.log(mass))
+
+        for node in range(bottom, top + 1):
+            count = lanes.load(tables.density, (node, 0)) * (frequency * share)
+            lanes.store(
+                tables.count_by_lane, (node, 0), lanes.load(tables.count_by_lane, (node, 0)) + count
+            )
+        if weights.size:
+            scale = lanes.sqrt(frequency) * share
+            for node in range(bottom, top + 1):
+                weight = lanes.load(tables.density, (node, 0)) * scale
+                lanes.store(weights, (node - first, row - start), weight)
+        row += size
+
+    for node in range(first, last):
+        tables.count[node] = lanes.total(lanes.load(tables.count_by_lane, (node, 0)))
+    return float(lanes.total(loglik))
+
+
+@helper
+def _take_rows(
+    statistic: FloatArray, first: int, available: int, max_spread: float
+) -> tuple[int, float, float]:
+    """Return how many of the next rows can go side by side, and the range of their B."""
+    size, lowest, highest = 1, statistic[first], statistic[first]
+    while size < min(WIDTH, available):
+        low, high = min(lowest, statistic[first + size]), max(highest, statistic[first + size])
+        if high - low > max_spread:
+            break
+        size, lowest, highest = size + 1, low, high
+    return size, lowest, highest
+
+
+@helper
+def _climb(log_mass: FloatArray, gain_per_node: float, node: int, first: int, last: int) -> int:
+    """Return the node with the highest posterior density, looking from ``node``."""
+    node = min(node, last - 1)
+    while node < last - 1 and log_mass[node + 1] + gain_per_node > log_mass[node]:
+        node += 1
+    while node > first and log_mass[node - 1] - gain_per_node > log_mass[node]:
+        node -= 1
+    return node
+
+
+@helper
+def _walk(
+    tables: Tables, tilt: Lanes, node: int, edge: int, direction: int
+) -> tuple[int, Lanes, Lanes, Lanes]:
+    """Fill in densities on one side of ``node``, relative to it, until all have faded.
+
+    Returns the last node, and the densities' sums times 1, the distance in nodes, and its square.
+    """
+    density, distance = lanes.full(1.0), 0.0
+    mass = first_moment = second_moment = lanes.full(0.0)
+    while node != edge and lanes.any_above(density, mass * _NEGLIGIBLE_DENSITY):
+        density *= tilt * (tables.rise[node] if direction > 0 else tables.fall[node - 1])
+        node += direction
+        distance += 1.0
+        lanes.store(tables.density, (node, 0), density)
+        mass += density
+        first_moment += density * distance
+        second_moment += density * (distance * distance)
+    return node, mass, first_moment, second_moment

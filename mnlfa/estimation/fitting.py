@@ -1,0 +1,120 @@
+"""Fit MNLFA models to one data set, and score its persons."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from mnlfa.arrays import ByteArray, FloatArray
+from mnlfa.estimation import binary
+from mnlfa.estimation.likelihood import evaluate
+from mnlfa.estimation.optimiser import Status, maximise
+from mnlfa.estimation.pooling import Pooled, pool
+from mnlfa.estimation.specification import INTERCEPTS, LOADINGS, LOGVAR, Columns, Specification
+
+# A loading this steep, in logits per typical SD of eta, is a standardised loading of .996: the
+# item has become a step function, and the likelihood no longer tells one slope from another.
+MAX_LOADING = 20.0
+# A variance this far from the typical one, on the log scale, has gone to zero or to infinity.
+MAX_LOGVAR = 12.0
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A fitted model. Unless it converged, the numbers only show where the search stopped."""
+
+    status: Status
+    loglik: float
+    iterations: int
+    parameters: FloatArray  # in the order of the specification
+    eap: FloatArray  # (n_persons,): the posterior mean of eta
+    eap_sd: FloatArray  # (n_persons,)
+
+
+class Estimator:
+    """Fits models to one data set, sharing the work that they have in common.
+
+    A model starts from the fit of a simpler one, and that from the data alone. A fit is therefore
+    the same whichever other models were asked for.
+    """
+
+    def __init__(self, responses: ByteArray, design: FloatArray) -> None:
+        """Take (n_persons, n_items) answers of 0 or 1, and a design whose column 0 is all ones."""
+        _check_data(responses, design)
+        self._responses = np.ascontiguousarray(responses, dtype=np.uint8)
+        # The optimiser sees columns of equal size, so that their units cannot matter.
+        self._units = np.sqrt(np.einsum("jc,jc->c", design, design) / len(design))
+        self._units[self._units == 0] = 1
+        self._design = np.ascontiguousarray(design / self._units)
+        self._pooled: dict[Columns, Pooled] = {}
+        self._fits: dict[Specification, Fit] = {}
+
+    def fit(self, specification: Specification) -> Fit:
+        """Fit a model by marginal maximum likelihood."""
+        if specification not in self._fits:
+            self._check_fits_data(specification)
+            self._fits[specification] = self._fit(specification)
+        return self._fits[specification]
+
+    def _fit(self, specification: Specification) -> Fit:
+        data = self._pool(specification.columns_used)
+        optimum = maximise(
+            partial(evaluate, specification, data),
+            specification.parameters(self._start(specification)),
+            partial(_has_run_off, specification, data),
+        )
+        parameters = optimum.parameters / self._units[specification.column]
+        eap, variance = optimum.evaluation.moments.take(data.row, axis=1)
+        slots = data.design @ specification.coefficients(optimum.parameters, len(self._units))
+        if data.persons @ slots[:, LOADINGS].sum(axis=1) < 0:
+            parameters, eap = np.where(specification.changes_sign, -parameters, parameters), -eap
+        loglik = optimum.evaluation.loglik
+        return Fit(optimum.status, loglik, optimum.iterations, parameters, eap, np.sqrt(variance))
+
+    def _start(self, specification: Specification) -> FloatArray:
+        """Return starting coefficients: those of the nearest simpler model that converged."""
+        simpler = specification.simpler
+        if simpler is None:
+            data = self._pool((0,))
+            start = np.zeros((len(self._units), specification.n_slots))
+            guess = binary.starting_values(data.responses, data.frequency)
+            start[0, INTERCEPTS], start[0, LOADINGS] = guess
+            return start
+        fit = self.fit(simpler)
+        if fit.status is not Status.CONVERGED:
+            return self._start(simpler)
+        return simpler.coefficients(fit.parameters, len(self._units)) * self._units[:, None]
+
+    def _pool(self, columns: Columns) -> Pooled:
+        if columns not in self._pooled:
+            self._pooled[columns] = pool(self._responses, self._design, columns)
+        return self._pooled[columns]
+
+    def _check_fits_data(self, specification: Specification) -> None:
+        n_items, n_columns = self._responses.shape[1], self._design.shape[1]
+        if specification.n_items != n_items:
+            raise ValueError(f"The model has {specification.n_items} items, the data {n_items}.")
+        for column in specification.columns_used:
+            if not 0 <= column < n_columns:
+                raise ValueError(f"The model uses column {column} of a design with {n_columns}.")
+
+
+def _check_data(responses: ByteArray, design: FloatArray) -> None:
+    if responses.ndim != 2 or design.ndim != 2 or len(responses) != len(design) or not responses.size:
+        raise ValueError(
+            f"Responses have shape {responses.shape} and the design {design.shape}. "
+            "Give two matrices with one row per person."
+        )
+    if not ((responses == 0) | (responses == 1)).all():
+        raise ValueError("Every response must be 0 or 1.")
+    if not np.isfinite(design).all() or not (design[:, 0] == 1).all():
+        raise ValueError("The design must be finite, with ones in its first column.")
+
+
+def _has_run_off(specification: Specification, data: Pooled, parameters: FloatArray) -> bool:
+    slots = data.design @ specification.coefficients(parameters, data.design.shape[1])
+    typical_logvar = data.persons @ slots[:, LOGVAR] / len(data.row)
+    return bool(
+        abs(slots[:, LOADINGS]).max() * np.exp(typical_logvar / 2) > MAX_LOADING
+        or abs(slots[:, LOGVAR] - typical_logvar).max() > MAX_LOGVAR
+    )

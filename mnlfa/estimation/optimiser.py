@@ -1,0 +1,224 @@
+"""Maximise a marginal likelihood, and say honestly how the search ended.
+
+Observed information costs about ten gradients, so most steps are quasi-Newton (L-BFGS) steps.
+They start from complete-data information, which makes the first an EM step. Observed information
+replaces it when they slow down, and has the last word on convergence.
+
+Parameters must be scaled so that a change of 1 is large and a change of 0.001 is negligible.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import StrEnum
+
+import numpy as np
+from scipy.linalg.lapack import dpotrf
+
+from mnlfa.arrays import FloatArray
+from mnlfa.compiled import kernel
+from mnlfa.estimation.likelihood import COMPLETE, GRADIENT, OBSERVED, Evaluation
+
+MAX_ITERATIONS = 300
+# Converged means that one more Newton step would be smaller than this in every parameter, and
+# would have a decrement (twice its gain in log-likelihood) under the next.
+STEP_TOLERANCE = 1e-4
+DECREMENT_TOLERANCE = 1e-6
+# Observed information must keep at least this share of complete-data information in every
+# direction. Anything less is within the quadrature's error of nothing.
+MIN_INFORMATION_SHARE = 1e-4
+
+_NEAR = 0.003
+_STEPS_PER_INFORMATION = 15
+_MAX_STEP = 1.0
+_MAX_HALVINGS = 12
+# The nodes move with the parameters, so the log-likelihood wobbles by up to this share of itself.
+_WOBBLE = 1e-7
+# A step that gains less than this, and is still long, is on a slope that flattens without end.
+_FLAT = 1e-5
+_LONG_STEP = 0.3
+
+
+class Status(StrEnum):
+    """How a fit ended. Only ``CONVERGED`` is usable."""
+
+    CONVERGED = "converged"
+    BOUNDARY = "boundary"  # an estimate runs off without bound
+    SINGULAR = "singular"  # the data do not identify some combination of parameters
+    ITERATION_LIMIT = "iteration_limit"
+    STALLED = "stalled"  # no step improves the likelihood, although the gradient is not zero
+
+
+@dataclass(frozen=True)
+class Optimum:
+    """Where the search ended."""
+
+    parameters: FloatArray
+    evaluation: Evaluation
+    status: Status
+    iterations: int
+
+
+Objective = Callable[[FloatArray, int], Evaluation]
+
+
+def maximise(
+    objective: Objective, start: FloatArray, has_run_off: Callable[[FloatArray], bool]
+) -> Optimum:
+    """Maximise ``objective(parameters, depth)``, giving up where ``has_run_off(parameters)``."""
+    search = _Search(objective, start)
+    status = None
+    factor = _cholesky(search.point.complete_information)
+    if factor is None or math.isnan(search.point.loglik):
+        status = Status.SINGULAR
+    else:
+        search.restart(factor, is_observed=False)
+    while status is None:
+        search.advance(_NEAR, _STEPS_PER_INFORMATION)
+        status = Status.BOUNDARY if has_run_off(search.parameters) else _take_stock(search)
+        if status is None and search.iterations >= MAX_ITERATIONS:
+            status = Status.ITERATION_LIMIT
+    return Optimum(search.parameters, search.point, status, search.iterations)
+
+
+def _take_stock(search: "_Search") -> Status | None:
+    """Restart from observed information, and return a status if the search is over."""
+    point = search.objective(search.parameters, OBSERVED)
+    observed, complete = point.observed_information, point.complete_information
+
+    def factor_with(ridge: float) -> FloatArray | None:
+        return _cholesky(observed + ridge * complete)
+
+    ridge, factor = 0.0, _cholesky(observed)
+    while factor is None and ridge < 10:
+        ridge = max(4 * ridge, MIN_INFORMATION_SHARE)
+        factor = factor_with(ridge)
+    if factor is None:
+        return Status.BOUNDARY  # an item curve has become a step or a constant
+    search.restart(factor, is_observed=True)
+    length, decrement = search.length, search.decrement
+
+    if decrement < _FLAT and length > _LONG_STEP and ridge == 0:
+        if factor_with(-MIN_INFORMATION_SHARE) is not None:
+            return Status.BOUNDARY
+    # Information changes about as fast as the parameters, so this margin shows that it is still
+    # definite at the end of the step.
+    if length < 10 * _NEAR and factor_with(-MIN_INFORMATION_SHARE - length) is not None:
+        if search.advance(0.0, 4):
+            return Status.CONVERGED
+    elif decrement < DECREMENT_TOLERANCE and factor_with(-MIN_INFORMATION_SHARE) is None:
+        return Status.SINGULAR
+    elif not search.step():
+        return Status.STALLED
+    return None
+
+
+class _Search:
+    """The current point, and the curvature learnt since the last restart."""
+
+    def __init__(self, objective: Objective, start: FloatArray) -> None:
+        self.objective = objective
+        self.parameters = start
+        self.point = objective(start, COMPLETE)
+        self.iterations = 0
+
+    def restart(self, factor: FloatArray, *, is_observed: bool) -> None:
+        """Forget past steps, and take curvature from a new Cholesky factor."""
+        self._factor, self._is_observed, self._n_steps = factor, is_observed, 0
+        self._path = np.empty((2, _STEPS_PER_INFORMATION + 6, self.parameters.size))
+        self._aim()
+
+    def advance(self, until_length: float, max_steps: int) -> bool:
+        """Take steps until the next is short. Return whether it is within the tolerances."""
+        for _ in range(max_steps):
+            if self._is_settled() or self.length < until_length or not self.step():
+                break
+        return self._is_settled()
+
+    def step(self) -> bool:
+        """Move along the direction as far as helps. Return whether any distance did."""
+        self.iterations += 1
+        size = _MAX_STEP / max(self.length, _MAX_STEP)
+        floor = self.point.loglik - _WOBBLE * abs(self.point.loglik)
+        for _ in range(_MAX_HALVINGS):
+            trial = self.parameters + (self._direction if size == 1 else size * self._direction)
+            point = self.objective(trial, GRADIENT)
+            if point.loglik >= floor:
+                self.parameters, self.point = trial, point
+                self._n_steps += 1
+                self._aim()
+                return True
+            size /= 2
+        return False
+
+    def _is_settled(self) -> bool:
+        return self.length < STEP_TOLERANCE and self.decrement < DECREMENT_TOLERANCE
+
+    def _aim(self) -> None:
+        self._direction, self.length, self.decrement = _quasi_newton_step(
+            self._factor,
+            self._path,
+            self._n_steps,
+            self.parameters,
+            self.point.gradient,
+            not self._is_observed,
+        )
+
+
+def _cholesky(matrix: FloatArray) -> FloatArray | None:
+    """Return upper triangular U with U'U = ``matrix``, or None if it is not positive definite."""
+    factor, failure = dpotrf(matrix.T, lower=1, clean=0)
+    return None if failure else np.asarray(factor.T)
+
+
+@kernel
+def _quasi_newton_step(
+    factor: FloatArray,
+    path: FloatArray,
+    latest: int,
+    parameters: FloatArray,
+    gradient: FloatArray,
+    rescale: bool,
+) -> tuple[FloatArray, float, float]:
+    """Add a point to ``path``, and return the next step, its longest entry and its decrement.
+
+    This is the two-loop recursion of L-BFGS. It works in coordinates where the factored
+    information is the identity. ``path`` holds points and gradients in those coordinates.
+    """
+    n = gradient.size
+    direction = gradient.copy()
+    for a in range(n):
+        direction[a] /= factor[a, a]
+        row, rest, value = factor[a, a + 1 :], direction[a + 1 :], direction[a]
+        for b in range(row.size):
+            rest[b] -= row[b] * value
+        path[0, latest, a] = np.dot(factor[a, a:], parameters[a:])
+        path[1, latest, a] = value
+
+    steps, changes = np.empty((latest, n)), np.empty((latest, n))
+    inverse_curvature, shares = np.zeros(latest), np.empty(latest)
+    scale = 1.0
+    for k in range(latest - 1, -1, -1):
+        for a in range(n):
+            steps[k, a] = path[0, k + 1, a] - path[0, k, a]
+            changes[k, a] = path[1, k, a] - path[1, k + 1, a]
+        curvature, change_squared = np.dot(steps[k], changes[k]), np.dot(changes[k], changes[k])
+        if curvature > 1e-3 * change_squared:  # else the likelihood was not concave there
+            inverse_curvature[k] = 1 / curvature
+            if rescale and k == latest - 1:
+                scale = curvature / change_squared
+        shares[k] = inverse_curvature[k] * np.dot(steps[k], direction)
+        for a in range(n):
+            direction[a] -= shares[k] * changes[k, a]
+    for a in range(n):
+        direction[a] *= scale
+    for k in range(latest):
+        share = shares[k] - inverse_curvature[k] * np.dot(changes[k], direction)
+        for a in range(n):
+            direction[a] += share * steps[k, a]
+
+    decrement, length = np.dot(direction, path[1, latest]), 0.0
+    for a in range(n - 1, -1, -1):
+        direction[a] = (direction[a] - np.dot(factor[a, a + 1 :], direction[a + 1 :])) / factor[a, a]
+        length = max(length, abs(direction[a]))
+    return direction, length, decrement

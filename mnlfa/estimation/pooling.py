@@ -1,0 +1,108 @@
+"""Pool persons, so that equal covariates share item curves and equal rows are computed once."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mnlfa.arrays import ByteArray, FloatArray, IntArray
+from mnlfa.compiled import helper, kernel
+from mnlfa.estimation.lanes import WIDTH
+
+# Keeps a batch's working arrays in the processor's cache, however many persons share covariates.
+MAX_BATCH_ROWS = 128
+
+_GOLDEN_RATIO_HASH = np.uint64(0x9E3779B97F4A7C15)
+
+
+class Pooled(NamedTuple):
+    """Distinct rows of data, in batches that have the same covariates."""
+
+    design: FloatArray  # (n_batches, n_columns); columns that were not pooled on are 0
+    persons: FloatArray  # (n_batches,): the persons in each batch
+    bounds: IntArray  # (n_batches + 1,): batch g is rows bounds[g] to bounds[g + 1]
+    responses: FloatArray  # (n_items, n_rows + spare lanes)
+    frequency: FloatArray  # (n_rows + spare lanes,): the persons who share each row
+    row: IntArray  # (n_persons,): each person's row
+
+
+def pool(responses: ByteArray, design: FloatArray, columns: tuple[int, ...]) -> Pooled:
+    """Pool (n_persons, n_items) responses by the given columns of (n_persons, n_columns) design."""
+    used = np.array(columns, dtype=np.int64)
+    order = _sort_keys(responses, design.view(np.uint64), used).argsort()
+    return Pooled(*_gather(responses, design, used, order))
+
+
+@kernel
+def _sort_keys(responses: ByteArray, design_bits: np.ndarray, used: IntArray) -> np.ndarray:
+    """Return keys that order persons by covariates, then sum score, then responses.
+
+    Neighbours then have similar posteriors. Two persons whose hashes collide cost a little
+    pooling and nothing else, because ``_gather`` compares the values themselves.
+    """
+    n_persons, n_items = responses.shape
+    keys = np.empty(n_persons, dtype=np.uint64)
+    for person in range(n_persons):
+        covariates = np.uint64(0)
+        for column in used:
+            covariates = _mix(covariates ^ (covariates >> np.uint64(32)), design_bits[person, column])
+        answers = np.uint64(0)
+        sum_score = np.uint64(0)
+        for item in range(n_items):
+            answer = np.uint64(responses[person, item])
+            answers = answers + answers + answers + answer
+            sum_score += answer
+        keys[person] = (
+            (covariates >> np.uint64(32) << np.uint64(32))
+            + (sum_score << np.uint64(20))
+            + (_mix(answers, np.uint64(0)) >> np.uint64(44))
+        )
+    return keys
+
+
+@helper
+def _mix(state: np.uint64, word: np.uint64) -> np.uint64:
+    return (state + word + (word >> np.uint64(32))) * _GOLDEN_RATIO_HASH
+
+
+@kernel
+def _gather(
+    responses: ByteArray, design: FloatArray, used: IntArray, order: IntArray
+) -> tuple[FloatArray, FloatArray, IntArray, FloatArray, FloatArray, IntArray]:
+    n_persons, n_items = responses.shape
+    row = np.empty(n_persons, dtype=np.int64)
+    first_person = np.empty(n_persons, dtype=np.int64)
+    bounds = np.empty(n_persons + 1, dtype=np.int64)
+    n_rows = n_batches = 0
+    previous = order[0]
+    for person in order:
+        new_covariates = n_rows == 0
+        for column in used:
+            new_covariates |= design[person, column] != design[previous, column]
+        new_row = new_covariates
+        for item in range(n_items):
+            new_row |= responses[person, item] != responses[previous, item]
+        if new_row:
+            if new_covariates or n_rows - bounds[n_batches - 1] == MAX_BATCH_ROWS:
+                bounds[n_batches] = n_rows
+                n_batches += 1
+            first_person[n_rows] = person
+            n_rows += 1
+        row[person] = n_rows - 1
+        previous = person
+    bounds[n_batches] = n_rows
+
+    frequency = np.zeros(n_rows + WIDTH)
+    for person in range(n_persons):
+        frequency[row[person]] += 1
+    distinct = np.zeros((n_items, n_rows + WIDTH))
+    for index in range(n_rows):
+        for item in range(n_items):
+            distinct[item, index] = responses[first_person[index], item]
+    batch_design = np.zeros((n_batches, design.shape[1]))
+    persons = np.zeros(n_batches)
+    for batch in range(n_batches):
+        for index in range(bounds[batch], bounds[batch + 1]):
+            persons[batch] += frequency[index]
+        for column in used:
+            batch_design[batch, column] = design[first_person[bounds[batch]], column]
+    return batch_design, persons, bounds[: n_batches + 1], distinct, frequency, row
