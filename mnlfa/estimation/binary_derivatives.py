@@ -5,6 +5,8 @@ information is complete-data information less the posterior covariance of that s
 called the missing information.
 """
 
+import math
+
 import numpy as np
 
 from mnlfa.arrays import FloatArray
@@ -26,7 +28,6 @@ def fill_gradient(
     start: int,
     stop: int,
     tables: Tables,
-    moments: FloatArray,
     gradient: FloatArray,
 ) -> float:
     """Fill (n_slots,) ``gradient``, and return sum(y * intercept), which it passes on the way."""
@@ -34,17 +35,17 @@ def fill_gradient(
     for item in range(data.responses.shape[0]):
         intercept = loading = lanes.full(0.0)
         for row in range(start, stop, WIDTH):
-            frequency = lanes.load(data.frequency, row)
-            frequency *= lanes.above(float(stop - row), lanes.positions())
-            endorsed = lanes.load(data.responses, (item, row)) * frequency
-            intercept += endorsed
-            loading += endorsed * lanes.load(moments, (0, row))
+            answer = lanes.load(data.responses, (item, row))
+            intercept += answer * lanes.load(tables.row_sums, (0, row - start))
+            loading += answer * lanes.load(tables.row_sums, (1, row - start))
         intercept_part += intercept * slots[2 * item]
+        eta = eta_from(grid, first)
         for node in range(first, last, WIDTH):
             expected = lanes.load(tables.probability, (node // WIDTH, item, 0))
             expected *= lanes.load(tables.count, node)
             intercept -= expected
-            loading -= expected * eta_from(grid, node)
+            loading -= expected * eta
+            eta += WIDTH * grid.step
         gradient[2 * item] = lanes.total(intercept)
         gradient[2 * item + 1] = lanes.total(loading)
 
@@ -101,44 +102,52 @@ def missing_information(
     """Return what must come off ``fill_complete_information`` to leave observed information.
 
     At node q a person's complete-data score is y on the intercepts, plus y * eta on the loadings,
-    less ``shared[:, q]``. The covariance of that is three products: shared with shared, shared with
+    less ``shared[q]``. The covariance of that is three products: shared with shared, shared with
     y * eta, and y * eta with itself.
     """
     n_items, n_slots = data.responses.shape[0], gradient.size
-    n_nodes, n_rows = weights.shape
-    shared = np.empty((n_slots, n_nodes))
-    for node in range(first, last, WIDTH):
-        eta, z = eta_from(grid, node), z_from(grid, node)
-        for item in range(n_items):
-            p = lanes.load(tables.probability, (node // WIDTH, item, 0))
-            lanes.store(shared, (2 * item, node - first), p)
-            lanes.store(shared, (2 * item + 1, node - first), p * eta)
-        lanes.store(shared, (n_slots - 2, node - first), z * (-1 / grid.sd))
-        lanes.store(shared, (n_slots - 1, node - first), 0.5 - 0.5 * z * z)
+    # The work grows with the square of the nodes, and the outermost hold nobody.
+    low, high, n_rows = first, last, stop - start
+    while tables.count[low] < grid.negligible_density:
+        low += 1
+    while tables.count[high - 1] < grid.negligible_density:
+        high -= 1
+    n_nodes = high - low
 
-    answers, answers_by_variance = np.zeros((n_items, n_rows)), np.zeros((n_items, n_rows))
-    deviations = np.zeros((n_nodes, n_rows))
-    for row in range(start, stop, WIDTH):
-        in_use = lanes.above(float(stop - row), lanes.positions())
-        root_frequency = lanes.sqrt(lanes.load(data.frequency, row)) * in_use
-        mean, variance = lanes.load(moments, (0, row)), lanes.load(moments, (1, row))
-        for item in range(n_items):
-            answer = lanes.load(data.responses, (item, row)) * root_frequency
-            lanes.store(answers, (item, row - start), answer)
-            lanes.store(answers_by_variance, (item, row - start), answer * variance)
-        for node in range(n_nodes):
-            weight = lanes.load(weights, (node, row - start))
-            lanes.store(deviations, (node, row - start), weight * (mean - eta_at(grid, first + node)))
-
-    between_nodes = np.dot(weights, weights.T)
+    shared = np.empty((n_nodes, n_slots))
+    posterior, deviations = np.empty((n_nodes, n_rows)), np.empty((n_nodes, n_rows))
+    means, variances = moments[0, start:stop], moments[1, start:stop]
     for node in range(n_nodes):
-        between_nodes[node, node] -= tables.count[first + node]
-    half = np.dot(shared, between_nodes)
+        eta = eta_at(grid, low + node)
+        z = (eta - grid.mean) / grid.sd
+        curves, lane = tables.probability[(low + node) // WIDTH], (low + node) % WIDTH
+        for item in range(n_items):
+            shared[node, 2 * item] = curves[item, lane]
+            shared[node, 2 * item + 1] = curves[item, lane] * eta
+        shared[node, -2], shared[node, -1] = -z / grid.sd, 0.5 - 0.5 * z * z
+        source = weights[low - first + node]
+        for row in range(n_rows):
+            posterior[node, row] = source[row]
+            deviations[node, row] = source[row] * (means[row] - eta)
+    answers, answers_by_variance = np.empty((n_items, n_rows)), np.empty((n_items, n_rows))
+    root_frequency = np.empty(n_rows)
+    for row in range(n_rows):
+        root_frequency[row] = math.sqrt(tables.row_sums[0, row])
+    for item in range(n_items):
+        source = data.responses[item, start:stop]
+        for row in range(n_rows):
+            answers[item, row] = source[row] * root_frequency[row]
+            answers_by_variance[item, row] = answers[item, row] * variances[row]
+
+    between_nodes = np.dot(posterior, posterior.T)
+    for node in range(n_nodes):
+        between_nodes[node, node] -= tables.count[low + node]
+    half = np.dot(shared.T, between_nodes)
     with_eta = np.dot(answers, deviations.T)
     for item in range(n_items):
         for node in range(n_nodes):
             half[2 * item + 1, node] -= 2 * with_eta[item, node]
-    missing: FloatArray = np.dot(half, shared.T)
+    missing: FloatArray = np.dot(half, shared)
     between_loadings = np.dot(answers, answers_by_variance.T)
 
     for a in range(n_slots):

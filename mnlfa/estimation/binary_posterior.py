@@ -18,8 +18,8 @@ from mnlfa.estimation.pooling import MAX_BATCH_ROWS, Pooled
 from mnlfa.estimation.quadrature import (
     CENTRE,
     MAX_NODES,
-    NEGLIGIBLE_LOG_DENSITY,
     Grid,
+    Rule,
     eta_at,
     eta_from,
     lay_grid,
@@ -27,11 +27,8 @@ from mnlfa.estimation.quadrature import (
     z_from,
 )
 
-_NEGLIGIBLE_DENSITY = math.exp(NEGLIGIBLE_LOG_DENSITY)
 # Under the log of the largest float, with room to add things up.
 _MAX_EXPONENT = 600.0
-# A product of this many factors, each between 1 and 2, cannot overflow.
-_ITEMS_PER_LOG = 512
 
 
 class Tables(NamedTuple):
@@ -45,6 +42,9 @@ class Tables(NamedTuple):
     count_by_lane: FloatArray  # (MAX_NODES, WIDTH)
     count: FloatArray  # (MAX_NODES,): the expected number of persons at each node
     statistic: FloatArray  # (MAX_BATCH_ROWS + WIDTH,): B
+    row_sums: FloatArray  # (2, MAX_BATCH_ROWS + WIDTH): frequency, and that times the mean of eta
+    odds: FloatArray  # (2, n_items, WIDTH): of y = 1, at the highest and at the lowest nodes so far
+    odds_ratio: FloatArray  # (2, n_items + WIDTH): from those nodes to the next ones outward
 
 
 @helper
@@ -58,24 +58,30 @@ def allocate_tables(n_items: int) -> Tables:
         np.empty((MAX_NODES, WIDTH)),
         np.empty(MAX_NODES),
         np.empty(MAX_BATCH_ROWS + WIDTH),
+        np.empty((2, MAX_BATCH_ROWS + WIDTH)),
+        np.empty((2, n_items, WIDTH)),
+        np.zeros((2, n_items + WIDTH)),
     )
 
 
 @helper
 def tabulate(
-    slots: FloatArray, data: Pooled, start: int, stop: int, tables: Tables
+    rule: Rule, slots: FloatArray, data: Pooled, start: int, stop: int, tables: Tables
 ) -> tuple[Grid, int, int]:
     """Fill the tables for rows ``start`` to ``stop``.
 
     Returns the grid and the range of nodes in use, in whole lanes. The range is empty when the
-    posteriors need more than ``MAX_NODES``.
+    posteriors need more than ``MAX_NODES``, or reach odds that a float cannot hold.
     """
     n_items = data.responses.shape[0]
-    max_information = max_loading = 0.0
+    max_information = max_loading = max_logit = 0.0
     for item in range(n_items):
-        max_information += 0.25 * slots[2 * item + 1] ** 2
-        max_loading = max(max_loading, abs(slots[2 * item + 1]))
-    grid = lay_grid(slots[-2], slots[-1], max_information, max_loading)
+        loading = slots[2 * item + 1]
+        max_information += 0.25 * loading**2
+        max_loading = max(max_loading, abs(loading))
+        max_logit = max(max_logit, abs(slots[2 * item] + loading * slots[-2]))
+    grid = lay_grid(rule, slots[-2], slots[-1], max_information, max_loading)
+    _start_odds(slots, grid, tables)
 
     for row in range(start, stop, WIDTH):
         statistic = lanes.full(0.0)
@@ -87,20 +93,23 @@ def tabulate(
         lowest, highest = min(lowest, tables.statistic[row]), max(highest, tables.statistic[row])
 
     first = last = CENTRE
-    for upward in (True, False):
+    negligible = math.log(grid.negligible_density)
+    for side in range(2):
         # Posteriors are log-concave and ordered by B, so the extreme person is the last to fade.
-        extreme = highest if upward else lowest
-        peak, edge = -np.inf, 0.0
-        while not edge < peak + NEGLIGIBLE_LOG_DENSITY:
-            node = last if upward else first - WIDTH
-            if node < 0 or node == MAX_NODES:
-                return grid, CENTRE, CENTRE
-            _tabulate_nodes(slots, grid, node, tables)
+        extreme = lowest if side else highest
+        peak, faded = -np.inf, False
+        while not faded:
+            node = first - WIDTH if side else last
             first, last = min(first, node), max(last, node + WIDTH)
-            for offset in range(WIDTH):
-                outward = node + (offset if upward else WIDTH - 1 - offset)
-                edge = extreme * eta_at(grid, outward) + tables.log_mass[outward]
-                peak = max(peak, edge)
+            reach = CENTRE - first if side else last - CENTRE
+            logit_bound = max_logit + max_loading * grid.step * reach
+            if reach > CENTRE or not logit_bound < _MAX_EXPONENT:
+                return grid, CENTRE, CENTRE
+            log_mass = _tabulate_nodes(grid, node, side, logit_bound, tables)
+            log_density = extreme * eta_from(grid, node) + log_mass
+            peak = max(peak, lanes.largest(log_density))
+            edge = first if side else last - 1
+            faded = extreme * eta_at(grid, edge) + tables.log_mass[edge] < peak + negligible
 
     tables.log_mass[last] = tables.log_mass[last - 1]
     for node in range(first, last, WIDTH):
@@ -111,22 +120,42 @@ def tabulate(
 
 
 @helper
-def _tabulate_nodes(slots: FloatArray, grid: Grid, node: int, tables: Tables) -> None:
-    n_items = tables.probability.shape[1]
-    eta, z = eta_from(grid, node), z_from(grid, node)
+def _start_odds(slots: FloatArray, grid: Grid, tables: Tables) -> None:
+    """Set each item's odds just above and just below the centre. They are geometric from there."""
+    n_items = tables.odds.shape[1]
+    for item in range(n_items):
+        tables.odds_ratio[0, item] = slots[2 * item + 1] * (grid.step * WIDTH)
+    for item in range(0, n_items, WIDTH):
+        in_use = lanes.above(float(n_items - item), lanes.positions())
+        ratio = lanes.exp(lanes.load(tables.odds_ratio, (0, item)) * in_use)
+        lanes.store(tables.odds_ratio, (0, item), ratio)
+        lanes.store(tables.odds_ratio, (1, item), 1.0 / ratio)
+    for item in range(n_items):
+        odds = lanes.exp(slots[2 * item] + slots[2 * item + 1] * eta_from(grid, CENTRE))
+        lanes.store(tables.odds, (0, item, 0), odds)
+        lanes.store(tables.odds, (1, item, 0), odds * tables.odds_ratio[1, item])
+
+
+@helper
+def _tabulate_nodes(grid: Grid, node: int, side: int, logit_bound: float, tables: Tables) -> Lanes:
+    """Fill the tables for the next nodes on one side, and return their log mass."""
+    n_items = tables.odds.shape[1]
+    z = z_from(grid, node)
     log_mass = -0.5 * z * z
-    for first_item in range(0, n_items, _ITEMS_PER_LOG):
+    # One logarithm serves as many items as can be multiplied without overflow.
+    items_per_log = int(_MAX_EXPONENT / (logit_bound + 1)) or 1
+    item = 0
+    while item < n_items:
         product = lanes.full(1.0)
-        for item in range(first_item, min(first_item + _ITEMS_PER_LOG, n_items)):
-            logit = slots[2 * item] + slots[2 * item + 1] * eta
-            positive_part = lanes.maximum(logit, 0.0)
-            odds = lanes.exp(logit - 2.0 * positive_part)  # of the less likely answer
-            probability = lanes.maximum(odds, lanes.above(logit, 0.0)) / (1.0 + odds)
-            lanes.store(tables.probability, (node // WIDTH, item, 0), probability)
+        for _ in range(min(items_per_log, n_items - item)):
+            odds = lanes.load(tables.odds, (side, item, 0))
+            lanes.store(tables.odds, (side, item, 0), odds * tables.odds_ratio[side, item])
+            lanes.store(tables.probability, (node // WIDTH, item, 0), odds / (1.0 + odds))
             product *= 1.0 + odds
-            log_mass -= positive_part
+            item += 1
         log_mass -= lanes.log(product)
     lanes.store(tables.log_mass, node, log_mass)
+    return log_mass
 
 
 @helper
@@ -144,13 +173,14 @@ def integrate(
     """Find the posteriors of rows ``start`` to ``stop``, on the nodes that ``tabulate`` gave.
 
     Returns their log-likelihood less sum(y * intercept). Writes each row's posterior mean and
-    variance into (2, n_rows) ``moments``, and fills ``tables.count``. Unless (n_nodes, rows)
+    variance into (2, n_rows) ``moments``, and fills the counts and row sums. Unless (n_nodes, rows)
     ``weights`` is empty, it receives each row's posterior times the root of its frequency.
     """
     for node in range(first, last):
         lanes.store(tables.count_by_lane, (node, 0), lanes.full(0.0))
     # Rows share a starting node, and this bounds how far their densities can climb from it.
     max_spread = _MAX_EXPONENT / ((last - first) * grid.step)
+    log_width = log_node_width(grid)
     loglik, mode, row = lanes.full(0.0), CENTRE, start
     while row < stop:
         size, lowest, highest = _take_rows(tables.statistic, row - start, stop - row, max_spread)
@@ -161,16 +191,21 @@ def integrate(
 
         tilt = lanes.exp(statistic * grid.step)
         lanes.store(tables.density, (mode, 0), lanes.full(1.0))
-        top, mass_up, first_up, second_up = _walk(tables, tilt, mode, last - 1, 1)
-        bottom, mass_down, first_down, second_down = _walk(tables, 1.0 / tilt, mode, first, -1)
+        top, mass_up, first_up, second_up = _walk(grid, tables, tilt, mode, last - 1, 1)
+        bottom, mass_down, first_down, second_down = _walk(
+            grid, tables, 1.0 / tilt, mode, first, -1
+        )
 
         mass = 1.0 + mass_up + mass_down
         share = 1.0 / mass
         shift = (first_up - first_down) * share
         spread = (second_up + second_down) * share - shift * shift
-        lanes.store(moments, (0, row), eta_at(grid, mode) + shift * grid.step)
+        mean = eta_at(grid, mode) + shift * grid.step
+        lanes.store(tables.row_sums, (0, row - start), frequency)
+        lanes.store(tables.row_sums, (1, row - start), frequency * mean)
+        lanes.store(moments, (0, row), mean)
         lanes.store(moments, (1, row), spread * grid.step**2)
-        at_mode = statistic * eta_at(grid, mode) + tables.log_mass[mode] + log_node_width(grid)
+        at_mode = statistic * eta_at(grid, mode) + tables.log_mass[mode] + log_width
         loglik += frequency * (at_mode + lanes.log(mass))
 
         for node in range(bottom, top + 1):
@@ -184,6 +219,8 @@ def integrate(
                 weight = lanes.load(tables.density, (node, 0)) * scale
                 lanes.store(weights, (node - first, row - start), weight)
         row += size
+    lanes.store(tables.row_sums, (0, stop - start), lanes.full(0.0))
+    lanes.store(tables.row_sums, (1, stop - start), lanes.full(0.0))
 
     for node in range(first, last):
         tables.count[node] = lanes.total(lanes.load(tables.count_by_lane, (node, 0)))
@@ -217,7 +254,7 @@ def _climb(log_mass: FloatArray, gain_per_node: float, node: int, first: int, la
 
 @helper
 def _walk(
-    tables: Tables, tilt: Lanes, node: int, edge: int, direction: int
+    grid: Grid, tables: Tables, tilt: Lanes, node: int, edge: int, direction: int
 ) -> tuple[int, Lanes, Lanes, Lanes]:
     """Fill in densities on one side of ``node``, relative to it, until all have faded.
 
@@ -225,7 +262,7 @@ def _walk(
     """
     density, distance = lanes.full(1.0), 0.0
     mass = first_moment = second_moment = lanes.full(0.0)
-    while node != edge and lanes.any_above(density, mass * _NEGLIGIBLE_DENSITY):
+    while node != edge and lanes.any_above(density, mass * grid.negligible_density):
         density *= tilt * (tables.rise[node] if direction > 0 else tables.fall[node - 1])
         node += direction
         distance += 1.0

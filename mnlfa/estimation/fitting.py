@@ -1,16 +1,25 @@
 """Fit MNLFA models to one data set, and score its persons."""
 
+import math
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from mnlfa.arrays import ByteArray, FloatArray
+from mnlfa.compiled import kernel
 from mnlfa.estimation import binary
 from mnlfa.estimation.likelihood import evaluate
 from mnlfa.estimation.optimiser import Status, maximise
 from mnlfa.estimation.pooling import Pooled, pool
-from mnlfa.estimation.specification import INTERCEPTS, LOADINGS, LOGVAR, Columns, Specification
+from mnlfa.estimation.specification import (
+    INTERCEPTS,
+    LOADINGS,
+    LOGVAR,
+    MEAN,
+    Columns,
+    Specification,
+)
 
 # A loading this steep, in logits per typical SD of eta, is a standardised loading of .996: the
 # item has become a step function, and the likelihood no longer tells one slope from another.
@@ -27,6 +36,8 @@ class Fit:
     loglik: float
     iterations: int
     parameters: FloatArray  # in the order of the specification
+    marginal_mean: float  # of eta over the whole sample, as the model implies
+    marginal_variance: float
     eap: FloatArray  # (n_persons,): the posterior mean of eta
     eap_sd: FloatArray  # (n_persons,)
 
@@ -65,11 +76,22 @@ class Estimator:
         )
         parameters = optimum.parameters / self._units[specification.column]
         eap, variance = optimum.evaluation.moments.take(data.row, axis=1)
-        slots = data.design @ specification.coefficients(optimum.parameters, len(self._units))
-        if data.persons @ slots[:, LOADINGS].sum(axis=1) < 0:
-            parameters, eap = np.where(specification.changes_sign, -parameters, parameters), -eap
-        loglik = optimum.evaluation.loglik
-        return Fit(optimum.status, loglik, optimum.iterations, parameters, eap, np.sqrt(variance))
+        mean_loading, _, _, mean, marginal_variance = _describe(
+            specification, data, optimum.parameters
+        )
+        if mean_loading < 0:
+            parameters = np.where(specification.changes_sign, -parameters, parameters)
+            eap, mean = -eap, -mean
+        return Fit(
+            status=optimum.status,
+            loglik=optimum.evaluation.loglik,
+            iterations=optimum.iterations,
+            parameters=parameters,
+            marginal_mean=mean,
+            marginal_variance=marginal_variance,
+            eap=eap,
+            eap_sd=np.sqrt(variance),
+        )
 
     def _start(self, specification: Specification) -> FloatArray:
         """Return starting coefficients: those of the nearest simpler model that converged."""
@@ -100,7 +122,12 @@ class Estimator:
 
 
 def _check_data(responses: ByteArray, design: FloatArray) -> None:
-    if responses.ndim != 2 or design.ndim != 2 or len(responses) != len(design) or not responses.size:
+    if (
+        responses.ndim != 2
+        or design.ndim != 2
+        or len(responses) != len(design)
+        or not responses.size
+    ):
         raise ValueError(
             f"Responses have shape {responses.shape} and the design {design.shape}. "
             "Give two matrices with one row per person."
@@ -112,9 +139,40 @@ def _check_data(responses: ByteArray, design: FloatArray) -> None:
 
 
 def _has_run_off(specification: Specification, data: Pooled, parameters: FloatArray) -> bool:
-    slots = data.design @ specification.coefficients(parameters, data.design.shape[1])
-    typical_logvar = data.persons @ slots[:, LOGVAR] / len(data.row)
-    return bool(
-        abs(slots[:, LOADINGS]).max() * np.exp(typical_logvar / 2) > MAX_LOADING
-        or abs(slots[:, LOGVAR] - typical_logvar).max() > MAX_LOGVAR
-    )
+    _, steepest, logvar_range, _, _ = _describe(specification, data, parameters)
+    return steepest > MAX_LOADING or logvar_range > MAX_LOGVAR
+
+
+def _describe(
+    specification: Specification, data: Pooled, parameters: FloatArray
+) -> tuple[float, float, float, float, float]:
+    coefficients = specification.coefficients(parameters, data.design.shape[1])
+    return _describe_slots(data.design @ coefficients, data.persons)
+
+
+@kernel
+def _describe_slots(
+    slots: FloatArray, persons: FloatArray
+) -> tuple[float, float, float, float, float]:
+    """Describe (n_batches, n_slots) slots over the whole sample.
+
+    Returns the mean sum of loadings, the steepest loading per typical SD, the farthest log variance
+    from the typical one, and eta's marginal mean and variance.
+    """
+    n_persons = loadings = steepest = mean = typical_logvar = 0.0
+    for batch in range(persons.size):
+        n_persons += persons[batch]
+        mean += persons[batch] * slots[batch, MEAN]
+        typical_logvar += persons[batch] * slots[batch, LOGVAR]
+        for slot in range(1, slots.shape[1] - 2, 2):
+            loadings += persons[batch] * slots[batch, slot]
+            steepest = max(steepest, abs(slots[batch, slot]))
+    mean, typical_logvar = mean / n_persons, typical_logvar / n_persons
+    variance = logvar_range = 0.0
+    for batch in range(persons.size):
+        variance += persons[batch] * (
+            math.exp(slots[batch, LOGVAR]) + (slots[batch, MEAN] - mean) ** 2
+        )
+        logvar_range = max(logvar_range, abs(slots[batch, LOGVAR] - typical_logvar))
+    steepest *= math.exp(typical_logvar / 2)
+    return loadings / n_persons, steepest, logvar_range, mean, variance / n_persons

@@ -107,13 +107,23 @@ def any_above(builder: Any, a: Any, b: Any) -> Any:
 
 @_lanewise(None, types.float64)
 def total(builder: Any, a: Any) -> Any:
-    """Return the sum of the lanes, added in halves."""
+    """Return the sum of the lanes."""
+    return _fold(builder, a, _arithmetic("fadd"))
+
+
+@_lanewise(None, types.float64)
+def largest(builder: Any, a: Any) -> Any:
+    """Return the largest of the lanes."""
+    return _fold(builder, a, maximum)
+
+
+def _fold(builder: Any, a: Any, combine: Any) -> Any:
     while a.type.count > 1:
         half = a.type.count // 2
-        positions = ir.VectorType(ir.IntType(32), half)
-        low = builder.shuffle_vector(a, a, positions(list(range(half))))
-        high = builder.shuffle_vector(a, a, positions(list(range(half, 2 * half))))
-        a = builder.fadd(low, high)
+        indices = ir.VectorType(ir.IntType(32), half)
+        low = builder.shuffle_vector(a, a, indices(list(range(half))))
+        high = builder.shuffle_vector(a, a, indices(list(range(half, 2 * half))))
+        a = combine(builder, low, high)
     return builder.extract_element(a, ir.IntType(32)(0))
 
 

@@ -14,6 +14,7 @@ from mnlfa.estimation.binary_derivatives import (
 from mnlfa.estimation.binary_posterior import allocate_tables, integrate, tabulate
 from mnlfa.estimation.lanes import WIDTH
 from mnlfa.estimation.pooling import Pooled
+from mnlfa.estimation.quadrature import EXACT, ROUGH
 from mnlfa.estimation.specification import Specification
 
 GRADIENT, COMPLETE, OBSERVED = range(3)
@@ -30,16 +31,36 @@ class Evaluation(NamedTuple):
 
 
 def evaluate(
-    specification: Specification, data: Pooled, parameters: FloatArray, depth: int = GRADIENT
+    specification: Specification,
+    data: Pooled,
+    parameters: FloatArray,
+    depth: int = GRADIENT,
+    rough: bool = False,
 ) -> Evaluation:
-    """Evaluate the likelihood, as far as the ``GRADIENT``, ``COMPLETE`` or ``OBSERVED`` information."""
-    return Evaluation(*_evaluate(parameters, specification.slot, specification.column, data, depth))
+    """Evaluate the likelihood as far as its gradient, or complete or observed information."""
+    slot, column = specification.slot, specification.column
+    # numba unpacks plain arrays several times as fast as a named tuple of them.
+    return Evaluation(*_evaluate(parameters, slot, column, depth, rough, *data))
 
 
 @kernel
 def _evaluate(
-    parameters: FloatArray, slot: IntArray, column: IntArray, data: Pooled, depth: int
+    parameters: FloatArray,
+    slot: IntArray,
+    column: IntArray,
+    depth: int,
+    rough: bool,
+    design: FloatArray,
+    persons: FloatArray,
+    bounds: IntArray,
+    responses: FloatArray,
+    frequency: FloatArray,
+    row: IntArray,
 ) -> tuple[float, FloatArray, FloatArray, FloatArray, FloatArray]:
+    data, rule = (
+        Pooled(design, persons, bounds, responses, frequency, row),
+        ROUGH if rough else EXACT,
+    )
     n_parameters, n_items = parameters.size, data.responses.shape[0]
     n_slots = 2 * n_items + 2
     loglik, gradient = 0.0, np.zeros(n_parameters)
@@ -58,15 +79,13 @@ def _evaluate(
             x[a] = data.design[batch, column[a]]
             slots[slot[a]] += x[a] * parameters[a]
 
-        grid, first, last = tabulate(slots, data, start, stop, tables)
+        grid, first, last = tabulate(rule, slots, data, start, stop, tables)
         if first == last:
             return np.nan, gradient, complete, observed, moments
         if depth >= OBSERVED:
             weights = np.zeros((last - first, stop - start + WIDTH - 1))
         loglik += integrate(grid, first, last, data, start, stop, tables, moments, weights)
-        loglik += fill_gradient(
-            slots, grid, first, last, data, start, stop, tables, moments, slot_gradient
-        )
+        loglik += fill_gradient(slots, grid, first, last, data, start, stop, tables, slot_gradient)
         for a in range(n_parameters):
             gradient[a] += x[a] * slot_gradient[slot[a]]
 
@@ -82,14 +101,15 @@ def _evaluate(
                 grid, first, last, data, start, stop, tables, moments, weights, slot_gradient
             )
             for a in range(n_parameters):
-                for b in range(a, n_parameters):
-                    observed[a, b] -= x[a] * x[b] * missing[slot[a], slot[b]]
+                source, target, x_a = missing[slot[a]], observed[a], x[a]
+                for b in range(a + 1):
+                    target[b] -= x_a * x[b] * source[np.uint64(slot[b])]
 
     for a in range(complete.shape[0]):
         for b in range(a, n_parameters):
             complete[b, a] = complete[a, b]
             if depth >= OBSERVED:
-                observed[a, b] = observed[b, a] = observed[a, b] + complete[a, b]
+                observed[a, b] = observed[b, a] = observed[b, a] + complete[a, b]
     return loglik, gradient, complete, observed, moments
 
 

@@ -28,12 +28,13 @@ DECREMENT_TOLERANCE = 1e-6
 # direction. Anything less is within the quadrature's error of nothing.
 MIN_INFORMATION_SHARE = 1e-4
 
-_NEAR = 0.003
+_NEAR = 0.01
 _STEPS_PER_INFORMATION = 15
 _MAX_STEP = 1.0
 _MAX_HALVINGS = 12
 # The nodes move with the parameters, so the log-likelihood wobbles by up to this share of itself.
 _WOBBLE = 1e-7
+_ROUGH_WOBBLE = 1e-5
 # A step that gains less than this, and is still long, is on a slope that flattens without end.
 _FLAT = 1e-5
 _LONG_STEP = 0.3
@@ -59,13 +60,13 @@ class Optimum:
     iterations: int
 
 
-Objective = Callable[[FloatArray, int], Evaluation]
+Objective = Callable[[FloatArray, int, bool], Evaluation]
 
 
 def maximise(
     objective: Objective, start: FloatArray, has_run_off: Callable[[FloatArray], bool]
 ) -> Optimum:
-    """Maximise ``objective(parameters, depth)``, giving up where ``has_run_off(parameters)``."""
+    """Maximise ``objective(parameters, depth, rough)``, giving up where ``has_run_off(parameters)``."""
     search = _Search(objective, start)
     status = None
     factor = _cholesky(search.point.complete_information)
@@ -83,7 +84,7 @@ def maximise(
 
 def _take_stock(search: "_Search") -> Status | None:
     """Restart from observed information, and return a status if the search is over."""
-    point = search.objective(search.parameters, OBSERVED)
+    point = search.point = search.objective(search.parameters, OBSERVED, False)
     observed, complete = point.observed_information, point.complete_information
 
     def factor_with(ridge: float) -> FloatArray | None:
@@ -119,7 +120,7 @@ class _Search:
     def __init__(self, objective: Objective, start: FloatArray) -> None:
         self.objective = objective
         self.parameters = start
-        self.point = objective(start, COMPLETE)
+        self.point = objective(start, COMPLETE, True)
         self.iterations = 0
 
     def restart(self, factor: FloatArray, *, is_observed: bool) -> None:
@@ -139,10 +140,10 @@ class _Search:
         """Move along the direction as far as helps. Return whether any distance did."""
         self.iterations += 1
         size = _MAX_STEP / max(self.length, _MAX_STEP)
-        floor = self.point.loglik - _WOBBLE * abs(self.point.loglik)
+        floor = self.point.loglik * (1 + (_WOBBLE if self._is_observed else _ROUGH_WOBBLE))
         for _ in range(_MAX_HALVINGS):
             trial = self.parameters + (self._direction if size == 1 else size * self._direction)
-            point = self.objective(trial, GRADIENT)
+            point = self.objective(trial, GRADIENT, not self._is_observed)
             if point.loglik >= floor:
                 self.parameters, self.point = trial, point
                 self._n_steps += 1
@@ -219,6 +220,8 @@ def _quasi_newton_step(
 
     decrement, length = np.dot(direction, path[1, latest]), 0.0
     for a in range(n - 1, -1, -1):
-        direction[a] = (direction[a] - np.dot(factor[a, a + 1 :], direction[a + 1 :])) / factor[a, a]
+        direction[a] = (direction[a] - np.dot(factor[a, a + 1 :], direction[a + 1 :])) / factor[
+            a, a
+        ]
         length = max(length, abs(direction[a]))
     return direction, length, decrement

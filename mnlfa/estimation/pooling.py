@@ -44,7 +44,9 @@ def _sort_keys(responses: ByteArray, design_bits: np.ndarray, used: IntArray) ->
     for person in range(n_persons):
         covariates = np.uint64(0)
         for column in used:
-            covariates = _mix(covariates ^ (covariates >> np.uint64(32)), design_bits[person, column])
+            covariates = _mix(
+                covariates ^ (covariates >> np.uint64(32)), design_bits[person, column]
+            )
         answers = np.uint64(0)
         sum_score = np.uint64(0)
         for item in range(n_items):

@@ -12,10 +12,19 @@ from mnlfa.compiled import helper
 from mnlfa.estimation import lanes
 from mnlfa.estimation.lanes import Lanes
 
-# Each of these three leaves an error of about 1e-6 in one person's log-likelihood, at most.
-STEP_IN_POSTERIOR_SDS = 1.2
-STEP_IN_LOGITS = 1.4
-NEGLIGIBLE_LOG_DENSITY = -15.0
+
+class Rule(NamedTuple):
+    """How fine and how wide a grid must be."""
+
+    step_in_posterior_sds: float
+    step_in_logits: float
+    negligible_density: float  # as a share of a posterior's peak
+
+
+# Each limit leaves an error of about 1e-6 in one person's log-likelihood, at most.
+EXACT = Rule(1.2, 1.4, 3e-7)
+# Half as many nodes, for finding the way. No reported number comes from this rule.
+ROUGH = Rule(1.8, 2.3, 3e-4)
 
 MAX_NODES = 4096
 CENTRE = MAX_NODES // 2
@@ -27,14 +36,17 @@ class Grid(NamedTuple):
     mean: float
     sd: float
     step: float
+    negligible_density: float
 
 
 @helper
-def lay_grid(mean: float, logvar: float, max_information: float, max_loading: float) -> Grid:
+def lay_grid(
+    rule: Rule, mean: float, logvar: float, max_information: float, max_loading: float
+) -> Grid:
     sd = math.exp(0.5 * logvar)
     narrowest_posterior = 1 / math.sqrt(max_information + 1 / (sd * sd))
-    step = min(STEP_IN_POSTERIOR_SDS * narrowest_posterior, STEP_IN_LOGITS / max_loading)
-    return Grid(mean, sd, step)
+    step = min(rule.step_in_posterior_sds * narrowest_posterior, rule.step_in_logits / max_loading)
+    return Grid(mean, sd, step, rule.negligible_density)
 
 
 @helper

@@ -1,0 +1,1 @@
+"""Performance measures, tables and figures, made from stored rows alone."""

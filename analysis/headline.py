@@ -1,0 +1,39 @@
+"""The one table that a run prints: each scoring's main results over all stored cells."""
+
+import pandas as pd
+from rich import box
+from rich.table import Table
+
+
+def headline(summary: pd.DataFrame, fits: pd.DataFrame) -> Table:
+    scorings = list(dict.fromkeys(summary["scoring"]))
+    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
+    for scoring in scorings:
+        table.add_column(scoring, justify="right", overflow="fold")
+
+    def add_row(label: str, values: list[str]) -> None:
+        table.add_row(label, *(value.replace("+nan%", "-").replace("nan", "-") for value in values))
+
+    by_scoring = [fits[fits["scoring"] == scoring] for scoring in scorings]
+    add_row("Fits", [f"{rows['fits'].sum():,}" for rows in by_scoring])
+    add_row(
+        "  failed, left out",
+        [f"{(rows['fits'] - rows['converged']).sum():,}" for rows in by_scoring],
+    )
+    correlations = [rows["true_score_r"] for rows in by_scoring]
+    add_row("r(score, eta), range", [f"{r.min():.2f} to {r.max():.2f}" for r in correlations])
+
+    is_null = summary["truth"] == 0
+    if not is_null.all():
+        table.add_row("Worst relative bias")
+    for (regression, term), rows in summary[~is_null].groupby(["regression", "term"], sort=False):
+        biases = [rows.loc[rows["scoring"] == scoring, "relative_bias"] for scoring in scorings]
+        add_row(
+            f"  {regression} {term}", [f"{max(b.max(), b.min(), key=abs):+.0%}" for b in biases]
+        )
+    for (regression, term), rows in summary[is_null].groupby(["regression", "term"], sort=False):
+        table.add_row(f"Type I error, {regression} {term}")
+        rates = [rows.loc[rows["scoring"] == scoring, "rejection_rate"] for scoring in scorings]
+        add_row("  mean", [f"{rate.mean():.3f}" for rate in rates])
+        add_row("  highest cell", [f"{rate.max():.3f}" for rate in rates])
+    return table

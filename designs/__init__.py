@@ -1,0 +1,1 @@
+"""The study designs that ship with the package, as TOML files."""

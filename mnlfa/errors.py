@@ -1,0 +1,17 @@
+"""Errors that are the user's to mend. Commands print them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Bad input. The message gives the place, the value and the remedy."""
+
+
+def suggest(word: object, choices: Iterable[object]) -> str:
+    """Return a sentence that offers ``choices`` in place of ``word``."""
+    names = [str(choice) for choice in choices]
+    by_lower_case = {name.lower(): name for name in names}
+    close = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1, cutoff=0.75)
+    guess = f'Did you mean "{by_lower_case[close[0]]}"? ' if close else ""
+    return f"{guess}Use one of: {', '.join(names)}." if names else "There are none to choose from."

@@ -1,0 +1,1 @@
+"""Run simulation studies: design, cells, replications and stored rows."""

@@ -1,0 +1,91 @@
+"""Generate one replication's data: covariates, true scores, items and outcomes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mnlfa.arrays import ByteArray, FloatArray
+from mnlfa.estimation import binary
+from mnlfa.terms import Term, term_values
+from simulation.factor_scores.conditions import ETA, INTERCEPT, Conditions, Effects, effects
+from simulation.factor_scores.covariates import Drawn, Normal, drawing_order, group_of
+from simulation.factor_scores.moments import disturbance_correlations, linear_predictor
+from simulation.streams import Streams
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One generated data set."""
+
+    variables: dict[str, FloatArray]  # the covariates, eta and the outcomes, each (n_persons,)
+    responses: ByteArray  # (n_persons, n_items)
+
+
+class Population:
+    """A cell's population. Each variable has its own stream, so adding one changes no other."""
+
+    def __init__(self, conditions: Conditions) -> None:
+        self._conditions = conditions
+        self._order = drawing_order(conditions.covariates)
+        self._mean, self._logvar = conditions.impact_effects()
+        self._rhos = disturbance_correlations(
+            conditions.covariates, self._mean, self._logvar, conditions.impact.baseline
+        )
+        self._outcomes = {name: conditions.outcome_effects(name) for name in conditions.outcomes}
+
+        items = conditions.items.expand()
+        self.intercept_dif = [_nonzero(item.dif.intercept, conditions) for item in items]
+        self.loading_dif = [_nonzero(item.dif.loading, conditions) for item in items]
+        self._dif_terms = sorted_terms([*self.intercept_dif, *self.loading_dif])
+        # (2 * n_columns, n_items): the design's columns, and then each of them times eta.
+        self._item_coefficients = np.array(
+            [
+                [item.intercept, *(intercept_dif.get(term, 0.0) for term in self._dif_terms)]
+                + [item.loading, *(loading_dif.get(term, 0.0) for term in self._dif_terms)]
+                for item, intercept_dif, loading_dif in zip(
+                    items, self.intercept_dif, self.loading_dif, strict=True
+                )
+            ]
+        ).T
+
+    def draw(self, streams: Streams) -> Sample:
+        conditions, size = self._conditions, self._conditions.sample.size
+        disturbance = streams(ETA).standard_normal(size)
+        data: dict[str, FloatArray] = {}
+        for name in self._order:
+            covariate = conditions.covariates[name]
+            group = group_of(covariate, conditions.covariates, data)
+            data[name] = covariate.draw(size, group, streams(f"covariates.{name}"))
+            if isinstance(covariate, Normal) and name in self._rhos:
+                data[name] = covariate.correlate(data[name], disturbance, self._rhos[name])
+
+        mean = conditions.impact.intercept + linear_predictor(self._mean, data, size)
+        variance = conditions.impact.baseline * np.exp(linear_predictor(self._logvar, data, size))
+        data[ETA] = mean + np.sqrt(variance) * disturbance
+
+        design = design_columns(self._dif_terms, data, size)
+        logits = np.concatenate([design, design * data[ETA]]).T @ self._item_coefficients
+        responses = binary.draw_responses(logits, streams("items"))
+
+        for name, outcome in conditions.outcomes.items():
+            intercept, sd = outcome.mean.get(INTERCEPT, 0.0), outcome.residual_variance**0.5
+            noise = streams(f"outcomes.{name}").normal(intercept, sd, size)
+            data[name] = noise + linear_predictor(self._outcomes[name], data, size)
+        return Sample(data, responses)
+
+
+def design_columns(terms: Sequence[Term], data: Drawn, size: int) -> FloatArray:
+    """Return (1 + n_terms, n_persons): the constant, and then the terms."""
+    columns = np.ones((1 + len(terms), size))
+    for row, term in enumerate(terms, start=1):
+        columns[row] = term_values(term, data)
+    return columns
+
+
+def sorted_terms(groups: Iterable[Iterable[Term]]) -> list[Term]:
+    return sorted({term for group in groups for term in group})
+
+
+def _nonzero(table: dict[str, float], conditions: Conditions) -> Effects:
+    return {term: value for term, value in effects(table, conditions.moderators).items() if value}

@@ -1,0 +1,103 @@
+"""One replication: generate data, score it in each way, and regress the outcomes on the scores."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from mnlfa.arrays import FloatArray
+from mnlfa.estimation.fitting import Estimator, Fit
+from mnlfa.estimation.optimiser import Status
+from mnlfa.estimation.specification import Columns, Specification, without_dif
+from mnlfa.regression import Regressions
+from mnlfa.terms import Term, parse_formula, term_values
+from simulation.factor_scores.conditions import ETA, SCORE, Conditions
+from simulation.factor_scores.population import Population, Sample, design_columns, sorted_terms
+from simulation.streams import Streams
+from simulation.study import CONVERGED, MethodResult
+
+
+class Replication:
+    """Replicates one cell. All that is the same in every replication is worked out here, once."""
+
+    def __init__(self, conditions: Conditions) -> None:
+        self._conditions = conditions
+        self.population = Population(conditions)
+        self.terms, self.specifications = _specify(conditions, self.population)
+
+        models = [conditions.regression(name) for name in conditions.regressions]
+        by_model = [[*predictors.values(), (outcome,)] for outcome, predictors in models]
+        self._regression_terms = sorted_terms(by_model)
+        self._regressions = Regressions(
+            [[self._regression_terms.index(term) for term in terms] for terms in by_model],
+            conditions.sample.size,
+        )
+
+    def __call__(self, streams: Streams, scorings: Sequence[str]) -> list[MethodResult]:
+        sample = self.population.draw(streams)
+        estimator = self.estimator(sample)
+        eta = sample.variables[ETA]
+        results = []
+        for name in scorings:
+            if name not in self.specifications:
+                results.append(MethodResult(CONVERGED, None, None, 1.0, self._regress(sample, eta)))
+                continue
+            fit = estimator.fit(self.specifications[name])
+            if fit.status is not Status.CONVERGED:
+                results.append(MethodResult(fit.status.value, fit.loglik, fit.iterations))
+                continue
+            score = self.scores(name, fit)
+            estimates, correlation = self._regress(sample, score), _correlation(score, eta)
+            results.append(
+                MethodResult(CONVERGED, fit.loglik, fit.iterations, correlation, estimates)
+            )
+        return results
+
+    def estimator(self, sample: Sample) -> Estimator:
+        design = design_columns(self.terms, sample.variables, len(sample.responses))
+        return Estimator(sample.responses, design.T)
+
+    def scores(self, scoring: str, fit: Fit) -> FloatArray:
+        """Put EAPs, which have mean 0 and variance 1 at the origin, on the scoring's scale."""
+        if self._conditions.scorings[scoring].scale == "population":
+            impact = self._conditions.impact
+            return impact.intercept + math.sqrt(impact.baseline) * fit.eap
+        return (fit.eap - fit.marginal_mean) / math.sqrt(fit.marginal_variance)
+
+    def _regress(self, sample: Sample, score: FloatArray) -> FloatArray:
+        data = sample.variables | {SCORE: score}
+        return self._regressions.fit(
+            np.array([term_values(t, data) for t in self._regression_terms])
+        )
+
+
+def _specify(
+    conditions: Conditions, population: Population
+) -> tuple[list[Term], dict[str, Specification]]:
+    """Return the terms that the scoring models use, and each model in columns of those terms."""
+    fitted = {name: s for name, s in conditions.scorings.items() if s.method != "true_score"}
+    formulas = {
+        formula: parse_formula(formula, conditions.covariates).values()
+        for scoring in fitted.values()
+        for formula in (scoring.mean, scoring.variance)
+    }
+    terms = sorted_terms([*formulas.values(), *population.intercept_dif, *population.loading_dif])
+
+    def columns(used: Iterable[Term]) -> Columns:
+        return tuple(sorted(1 + terms.index(term) for term in used))
+
+    dif = tuple(map(columns, population.intercept_dif)), tuple(map(columns, population.loading_dif))
+    specifications = {}
+    for name, scoring in fitted.items():
+        impact = columns(formulas[scoring.mean]), columns(formulas[scoring.variance])
+        specifications[name] = (
+            Specification(*dif, *impact)
+            if scoring.dif == "population"
+            else without_dif(conditions.items.count, *impact)
+        )
+    return terms, specifications
+
+
+def _correlation(a: FloatArray, b: FloatArray) -> float:
+    a, b = a - a.sum() / a.size, b - b.sum() / b.size
+    return float(a @ b / np.sqrt((a @ a) * (b @ b)))

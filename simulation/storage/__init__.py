@@ -1,0 +1,1 @@
+"""The results folder. docs/results.md describes its format."""

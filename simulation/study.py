@@ -1,0 +1,78 @@
+"""What the runner needs from a study of any kind: cells, and a way to replicate each."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from mnlfa.arrays import FloatArray
+    from simulation.streams import Streams
+
+Level = int | float | str
+Levels = Mapping[str, Level]
+Factors = Mapping[str, Sequence[Level]]
+
+CONVERGED = "converged"
+
+
+class MethodResult(NamedTuple):
+    """What one method made of one replication's data."""
+
+    status: str
+    loglik: float | None = None
+    iterations: int | None = None
+    true_score_r: float | None = None
+    # (5, n_estimands), in the order of Cell.estimands: estimate, se, ci_low, ci_high and p_value.
+    # None after a failed fit. An estimate that is NaN is not stored.
+    estimates: FloatArray | None = None
+
+
+# Runs the named methods on the data that the streams give, and returns their results in order.
+Replicator = Callable[["Streams", Sequence[str]], list[MethodResult]]
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One combination of factor levels, as a results folder records it."""
+
+    levels: Levels
+    methods: Sequence[str]
+    truths: Mapping[str, Mapping[str, float]]  # by analysis, then by term
+    # All that decides the rows, as JSON in named sections. A stored section may never change.
+    # A new one may join, so it must not alter what the others give.
+    settings: Mapping[str, Any]
+    seconds: float  # a rough guess at one replication's cost, for sharing out the work
+
+    @cached_property
+    def key(self) -> str:
+        """A name that depends on the factor values alone, not on their order or position."""
+        values = {k: v if isinstance(v, str) else float(v) for k, v in self.levels.items()}
+        return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
+
+    @property
+    def estimands(self) -> list[tuple[str, str, float]]:
+        """The analysis, term and true value of everything that a method estimates."""
+        return [(name, *term) for name, terms in self.truths.items() for term in terms.items()]
+
+
+@dataclass(frozen=True)
+class Study:
+    """A grid of cells, and the function that replicates them."""
+
+    name: str
+    seed: int
+    replications: int
+    factors: Factors
+    cells: Sequence[Cell]
+    prepare: Callable[[Cell], Replicator]  # called in the workers, so it must pickle
+    source: str = ""  # the design file's text
+    report: Mapping[str, Any] = field(default_factory=dict)  # JSON that is passed on to analysis
+
+
+def describe(levels: Levels) -> str:
+    return ", ".join(f"{factor}={level}" for factor, level in levels.items())
