@@ -79,9 +79,9 @@ def bar_chart(summary: pd.DataFrame, manifest: Manifest, figure: Mapping[str, An
 
         note = f"Regression {label(figure['regression'])}"
         note += "".join(f", {label(factor)} = {label(level)}" for factor, level in where.items())
-        note += ". " if where == figure["where"] else " (the design's own slice has not been run). "
-        note += _describe_replications(rows, manifest.replications)
-        footer.text(0.01, 0.9, textwrap.fill(note, 132), fontsize=7, va="top")
+        note += "." if where == figure["where"] else " (the design's own slice has not been run)."
+        lines = *textwrap.wrap(note, 132), _describe_replications(rows, manifest.replications)
+        footer.text(0.01, 0.9, "\n".join(lines), fontsize=7, va="top")
     return canvas
 
 

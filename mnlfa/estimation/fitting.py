@@ -72,7 +72,7 @@ class Estimator:
         optimum = maximise(
             partial(evaluate, specification, data),
             specification.parameters(self._start(specification)),
-            partial(_has_run_off, specification, data),
+            partial(_extremity, specification, data),
         )
         parameters = optimum.parameters / self._units[specification.column]
         eap, variance = optimum.evaluation.moments.take(data.row, axis=1)
@@ -138,9 +138,9 @@ def _check_data(responses: ByteArray, design: FloatArray) -> None:
         raise ValueError("The design must be finite, with ones in its first column.")
 
 
-def _has_run_off(specification: Specification, data: Pooled, parameters: FloatArray) -> bool:
+def _extremity(specification: Specification, data: Pooled, parameters: FloatArray) -> float:
     _, steepest, logvar_range, _, _ = _describe(specification, data, parameters)
-    return steepest > MAX_LOADING or logvar_range > MAX_LOGVAR
+    return max(steepest / MAX_LOADING, logvar_range / MAX_LOGVAR)
 
 
 def _describe(

@@ -30,6 +30,8 @@ MIN_INFORMATION_SHARE = 1e-4
 
 _NEAR = 0.01
 _STEPS_PER_INFORMATION = 15
+_POLISHING_STEPS = 4
+_MAX_RIDGE = 10.0
 _MAX_STEP = 1.0
 _MAX_HALVINGS = 12
 # The nodes move with the parameters, so the log-likelihood wobbles by up to this share of itself.
@@ -64,54 +66,59 @@ Objective = Callable[[FloatArray, int, bool], Evaluation]
 
 
 def maximise(
-    objective: Objective, start: FloatArray, has_run_off: Callable[[FloatArray], bool]
+    objective: Objective, start: FloatArray, extremity: Callable[[FloatArray], float]
 ) -> Optimum:
-    """Maximise ``objective(parameters, depth, rough)``, giving up where ``has_run_off(parameters)``."""
+    """Maximise ``objective(parameters, depth, rough)``.
+
+    ``extremity(parameters)`` passes 1 where an estimate has run off. Beyond half of that, the
+    likelihood is so flat that any failure is put down to the same cause.
+    """
     search = _Search(objective, start)
-    status = None
     factor = _cholesky(search.point.complete_information)
-    if factor is None or math.isnan(search.point.loglik):
-        status = Status.SINGULAR
-    else:
+    status = Status.SINGULAR if factor is None else None
+    if factor is not None:
         search.restart(factor, is_observed=False)
     while status is None:
-        search.advance(_NEAR, _STEPS_PER_INFORMATION)
-        status = Status.BOUNDARY if has_run_off(search.parameters) else _take_stock(search)
+        search.approach()
+        status = Status.BOUNDARY if extremity(search.parameters) > 1 else _take_stock(search)
         if status is None and search.iterations >= MAX_ITERATIONS:
             status = Status.ITERATION_LIMIT
+    if status is not Status.CONVERGED:
+        search.point = objective(search.parameters, GRADIENT, False)
+        if extremity(search.parameters) > 0.5:
+            status = Status.BOUNDARY
     return Optimum(search.parameters, search.point, status, search.iterations)
 
 
 def _take_stock(search: "_Search") -> Status | None:
     """Restart from observed information, and return a status if the search is over."""
     point = search.point = search.objective(search.parameters, OBSERVED, False)
+    if math.isnan(point.loglik):
+        return Status.BOUNDARY
     observed, complete = point.observed_information, point.complete_information
 
-    def factor_with(ridge: float) -> FloatArray | None:
-        return _cholesky(observed + ridge * complete)
+    def keeps_share(share: float) -> bool:
+        return _cholesky(observed - share * complete) is not None
 
     ridge, factor = 0.0, _cholesky(observed)
-    while factor is None and ridge < 10:
+    while factor is None and ridge < _MAX_RIDGE:
         ridge = max(4 * ridge, MIN_INFORMATION_SHARE)
-        factor = factor_with(ridge)
+        factor = _cholesky(observed + ridge * complete)
     if factor is None:
         return Status.BOUNDARY  # an item curve has become a step or a constant
     search.restart(factor, is_observed=True)
-    length, decrement = search.length, search.decrement
 
-    if decrement < _FLAT and length > _LONG_STEP and ridge == 0:
-        if factor_with(-MIN_INFORMATION_SHARE) is not None:
-            return Status.BOUNDARY
     # Information changes about as fast as the parameters, so this margin shows that it is still
     # definite at the end of the step.
-    if length < 10 * _NEAR and factor_with(-MIN_INFORMATION_SHARE - length) is not None:
-        if search.advance(0.0, 4):
-            return Status.CONVERGED
-    elif decrement < DECREMENT_TOLERANCE and factor_with(-MIN_INFORMATION_SHARE) is None:
-        return Status.SINGULAR
-    elif not search.step():
-        return Status.STALLED
-    return None
+    if search.length < 10 * _NEAR and keeps_share(MIN_INFORMATION_SHARE + search.length):
+        return Status.CONVERGED if search.polish() else None
+    if search.decrement < _FLAT:
+        is_identified = keeps_share(MIN_INFORMATION_SHARE)
+        if is_identified and search.length > _LONG_STEP:
+            return Status.BOUNDARY
+        if not is_identified and search.decrement < DECREMENT_TOLERANCE:
+            return Status.SINGULAR
+    return None if search.step() else Status.STALLED
 
 
 class _Search:
@@ -126,13 +133,19 @@ class _Search:
     def restart(self, factor: FloatArray, *, is_observed: bool) -> None:
         """Forget past steps, and take curvature from a new Cholesky factor."""
         self._factor, self._is_observed, self._n_steps = factor, is_observed, 0
-        self._path = np.empty((2, _STEPS_PER_INFORMATION + 6, self.parameters.size))
+        self._path = np.empty((2, 1 + _POLISHING_STEPS + _STEPS_PER_INFORMATION, self.parameters.size))
         self._aim()
 
-    def advance(self, until_length: float, max_steps: int) -> bool:
-        """Take steps until the next is short. Return whether it is within the tolerances."""
-        for _ in range(max_steps):
-            if self._is_settled() or self.length < until_length or not self.step():
+    def approach(self) -> None:
+        """Take steps until the next is short or gains nothing, or curvature is due a refresh."""
+        for _ in range(_STEPS_PER_INFORMATION):
+            if self.length < _NEAR or self.decrement < _FLAT or not self.step():
+                break
+
+    def polish(self) -> bool:
+        """Take the last few steps. Return whether they reached the tolerances."""
+        for _ in range(_POLISHING_STEPS):
+            if self._is_settled() or not self.step():
                 break
         return self._is_settled()
 

@@ -16,15 +16,17 @@ from mnlfa.estimation.lanes import Lanes
 class Rule(NamedTuple):
     """How fine and how wide a grid must be."""
 
-    step_in_posterior_sds: float
+    step_in_error_sds: float  # of measurement, where the test is most precise
+    step_in_prior_sds: float
     step_in_logits: float
     negligible_density: float  # as a share of a posterior's peak
 
 
-# Each limit leaves an error of about 1e-6 in one person's log-likelihood, at most.
-EXACT = Rule(1.2, 1.4, 3e-7)
+# Each limit leaves an error of about 1e-6 in one person's log-likelihood, at most. The prior's is
+# stricter: where it dominates, everyone's error has the same sign.
+EXACT = Rule(1.25, 0.9, 1.4, 3e-7)
 # Half as many nodes, for finding the way. No reported number comes from this rule.
-ROUGH = Rule(1.8, 2.3, 3e-4)
+ROUGH = Rule(1.9, 1.2, 2.3, 3e-4)
 
 MAX_NODES = 4096
 CENTRE = MAX_NODES // 2
@@ -44,8 +46,8 @@ def lay_grid(
     rule: Rule, mean: float, logvar: float, max_information: float, max_loading: float
 ) -> Grid:
     sd = math.exp(0.5 * logvar)
-    narrowest_posterior = 1 / math.sqrt(max_information + 1 / (sd * sd))
-    step = min(rule.step_in_posterior_sds * narrowest_posterior, rule.step_in_logits / max_loading)
+    precision = max_information / rule.step_in_error_sds**2 + 1 / (rule.step_in_prior_sds * sd) ** 2
+    step = min(1 / math.sqrt(precision), rule.step_in_logits / max_loading)
     return Grid(mean, sd, step, rule.negligible_density)
 
 

@@ -1,0 +1,66 @@
+"""Compare a whole replication through ``run-sim run`` with PyPI mirt's 2PL alone, on one core.
+
+Ours is the wall time of the command over all 108 cells, start-up included: generate, three fits,
+scores, every regression and storing. The peer is timed only while it fits and scores the 2PL, on
+the same data, at its default settings without standard errors. The two take turns, so that a
+machine whose speed drifts treats them alike.
+"""
+
+import argparse
+import os
+import time
+
+# Before numpy and mirt start their thread pools.
+os.environ.update(dict.fromkeys(["RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+
+import mirt
+import numpy as np
+import psutil
+from common import describe_machine, run_study, warm_up
+
+from simulation.design import load_study
+from simulation.factor_scores.conditions import Conditions
+from simulation.factor_scores.population import Population
+from simulation.streams import Streams
+from simulation.study import Study
+
+
+def peer_seconds(study: Study, reps: range) -> float:
+    seconds = 0.0
+    for cell in study.cells:
+        population = Population(Conditions.from_sections(cell.settings))
+        for rep in reps:
+            responses = population.draw(Streams(study.seed, cell.key, rep)).responses.astype(np.int32)
+            started = time.perf_counter()
+            fit = mirt.fit_mirt(responses, model="2PL", compute_standard_errors=False)
+            mirt.fscores(fit, responses, method="EAP")
+            seconds += time.perf_counter() - started
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--reps", type=int, default=120, help="replications per cell")
+    parser.add_argument("--turns", type=int, default=3, help="the peer does a share of them in each")
+    options = parser.parse_args()
+    process = psutil.Process()
+    process.cpu_affinity(process.cpu_affinity()[-1:])
+    study = load_study("curran2018")
+    warm_up()
+    peer_seconds(study, range(1, 2))
+
+    print(describe_machine("mirt"))
+    ours, peer = [], []
+    for turn in range(options.turns):
+        cost = run_study("--reps", str(options.reps), "--jobs", "1", "--no-report")
+        ours.append(1000 * cost.seconds / (len(study.cells) * options.reps))
+        share = range(1 + turn, options.reps + 1, options.turns)
+        peer.append(1000 * peer_seconds(study, share) / (len(study.cells) * len(share)))
+        print(f"turn {turn + 1}: ours {ours[-1]:.2f} ms, mirt {peer[-1]:.2f} ms", flush=True)
+    print(f"run-sim, a whole replication  {np.mean(ours):6.2f} ms")
+    print(f"mirt, the 2PL and its EAPs    {np.mean(peer):6.2f} ms")
+    print(f"ratio                         {np.mean(peer) / np.mean(ours):6.2f}x")
+
+
+if __name__ == "__main__":
+    main()
