@@ -56,4 +56,6 @@ def describe_machine(*packages: str) -> str:
     model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
     versions = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", *packages))
     processor = model[1] if model else platform.processor()
-    return f"{processor}, {psutil.cpu_count()} cores, Python {platform.python_version()}, {versions}"
+    return (
+        f"{processor}, {psutil.cpu_count()} cores, Python {platform.python_version()}, {versions}"
+    )

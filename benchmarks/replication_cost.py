@@ -11,7 +11,9 @@ import os
 import time
 
 # Before numpy and mirt start their thread pools.
-os.environ.update(dict.fromkeys(["RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+os.environ.update(
+    dict.fromkeys(["RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+)
 
 import mirt
 import numpy as np
@@ -30,7 +32,9 @@ def peer_seconds(study: Study, reps: range) -> float:
     for cell in study.cells:
         population = Population(Conditions.from_sections(cell.settings))
         for rep in reps:
-            responses = population.draw(Streams(study.seed, cell.key, rep)).responses.astype(np.int32)
+            responses = population.draw(Streams(study.seed, cell.key, rep)).responses.astype(
+                np.int32
+            )
             started = time.perf_counter()
             fit = mirt.fit_mirt(responses, model="2PL", compute_standard_errors=False)
             mirt.fscores(fit, responses, method="EAP")
@@ -41,7 +45,9 @@ def peer_seconds(study: Study, reps: range) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reps", type=int, default=120, help="replications per cell")
-    parser.add_argument("--turns", type=int, default=3, help="the peer does a share of them in each")
+    parser.add_argument(
+        "--turns", type=int, default=3, help="the peer does a share of them in each"
+    )
     options = parser.parse_args()
     process = psutil.Process()
     process.cpu_affinity(process.cpu_affinity()[-1:])

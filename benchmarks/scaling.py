@@ -18,7 +18,9 @@ def main() -> None:
         cost = run_study("--reps", options.reps, "--jobs", str(jobs), "--no-report")
         seconds[jobs].append(cost.seconds)
         worker = f", largest worker {cost.worker_peak_mb:.0f} MB" if jobs > 1 else ""
-        print(f"--jobs {jobs}: {cost.seconds:.1f} s, parent {cost.peak_mb:.0f} MB{worker}", flush=True)
+        print(
+            f"--jobs {jobs}: {cost.seconds:.1f} s, parent {cost.peak_mb:.0f} MB{worker}", flush=True
+        )
     print(f"speed-up {mean(seconds[1]) / mean(seconds[2]):.2f}x")
 
 

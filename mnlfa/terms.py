@@ -1,6 +1,5 @@
 """Terms of a linear predictor, such as ``age`` and ``age:study``. Nothing here runs as code."""
 
-import math
 from collections.abc import Collection, Mapping
 
 from mnlfa.arrays import FloatArray
@@ -43,4 +42,7 @@ def parse_formula(formula: str, variables: Collection[str]) -> dict[str, Term]:
 
 def term_values(term: Term, data: Mapping[str, FloatArray]) -> FloatArray:
     """Multiply out a term's variables."""
-    return math.prod((data[name] for name in term[1:]), start=data[term[0]])
+    values = data[term[0]]
+    for name in term[1:]:
+        values = values * data[name]
+    return values

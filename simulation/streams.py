@@ -29,6 +29,5 @@ class _HashedName(ISeedSequence):
         self._name = name
 
     def generate_state(self, n_words: int, dtype: DTypeLike = np.uint32) -> NDArray[np.uint64]:
-        word = np.dtype(dtype)
-        digest = hashlib.shake_256(self._name.encode()).digest(n_words * word.itemsize)
-        return np.frombuffer(digest, word.newbyteorder("<")).astype(word)
+        # PCG64DXSM asks for 64-bit words alone.
+        return np.frombuffer(hashlib.shake_256(self._name.encode()).digest(8 * n_words), np.uint64)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from simulation.storage.parts import Held, Part
@@ -13,6 +14,7 @@ from simulation.study import Cell, Replicator
 
 # Long enough that handing a task to a worker costs nothing, and short enough to lose.
 TASK_SECONDS = 0.7
+_HEAP_BYTES = 16 << 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +53,9 @@ def missing_tasks(part: Part, done: Mapping[str, int], replications: int) -> Ite
 def carry_out(task: Task, prepare: Callable[[Cell], Replicator], seed: int) -> Rows:
     cell = task.part.cell
     replicate = prepare(cell)
+    # Once it has freed a block this large, glibc stops handing smaller ones back to the system,
+    # which otherwise costs each replication a twentieth of its time in page faults.
+    np.empty(_HEAP_BYTES, dtype=np.uint8)
     # More threads would fight the other workers, and could change the last bits of a sum.
     with _thread_pools().limit(limits=1):
         results = {rep: replicate(Streams(seed, cell.key, rep), task.methods) for rep in task.reps}

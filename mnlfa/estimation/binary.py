@@ -1,8 +1,13 @@
 """Binary items: logit P(y = 1 | eta) = intercept + loading * eta."""
 
+import math
+
 import numpy as np
 
 from mnlfa.arrays import ByteArray, FloatArray
+from mnlfa.compiled import kernel
+from mnlfa.estimation import lanes
+from mnlfa.estimation.lanes import WIDTH
 
 # The logistic curve is close to the normal ogive with this slope.
 _LOGIT_PER_PROBIT = 1.702
@@ -10,28 +15,64 @@ _LOGIT_PER_PROBIT = 1.702
 
 def draw_responses(linear_predictor: FloatArray, generator: np.random.Generator) -> ByteArray:
     """Draw a 0 or 1 for each entry of ``linear_predictor``."""
-    with np.errstate(over="ignore"):
-        inverse_probability = 1 + np.exp(-linear_predictor)
-    return (generator.random(linear_predictor.shape) * inverse_probability < 1).view(np.uint8)
+    uniform = generator.random(linear_predictor.size)
+    return _is_endorsed(linear_predictor.ravel(), uniform).reshape(linear_predictor.shape)
 
 
+@kernel
+def _is_endorsed(logits: FloatArray, uniform: FloatArray) -> ByteArray:
+    """Return whether each uniform draw is under its probability. Overwrites ``uniform``."""
+    in_lanes = logits.size - logits.size % WIDTH
+    for index in range(0, in_lanes, WIDTH):
+        odds_against = lanes.exp(0.0 - lanes.maximum(lanes.load(logits, index), -700.0))
+        lanes.store(uniform, index, lanes.load(uniform, index) * (1.0 + odds_against))
+    for index in range(in_lanes, logits.size):
+        uniform[index] *= 1 + math.exp(-logits[index])
+    endorsed = np.empty(logits.size, dtype=np.uint8)
+    for index in range(logits.size):
+        endorsed[index] = uniform[index] < 1
+    return endorsed
+
+
+@kernel
 def starting_values(responses: FloatArray, frequency: FloatArray) -> tuple[FloatArray, FloatArray]:
     """Guess intercepts and loadings from (n_items, n_rows) responses and (n_rows,) frequencies.
 
     The guess is a one-factor analysis of the items' covariances, turned into logits. It gives
     reverse-keyed items negative loadings from the start.
     """
-    n_persons = frequency.sum()
-    weighted = responses * (frequency / (n_persons + 1))
+    n_items, n_rows = responses.shape
     # Half a person added to either answer keeps constant items finite.
-    rate = weighted.sum(axis=1) + 0.5 / (n_persons + 1)
-    variance = rate * (1 - rate)
-    covariance = weighted @ responses.T - rate[:, None] * rate
-    slope = covariance[np.argmax((covariance * covariance).sum(axis=1))]
-    np.fill_diagonal(covariance, 0)
+    n_persons = frequency.sum() + 1
+    weighted, rate = np.empty((n_items, n_rows)), np.empty(n_items)
+    for item in range(n_items):
+        for row in range(n_rows):
+            weighted[item, row] = responses[item, row] * frequency[row]
+        rate[item] = (np.dot(responses[item], frequency) + 0.5) / n_persons
+    covariance = np.dot(weighted, responses.T)
+    central, most_shared = 0, 0.0
+    for a in range(n_items):
+        for b in range(n_items):
+            covariance[a, b] = covariance[a, b] / n_persons - rate[a] * rate[b]
+        covariance[a, a] = abs(covariance[a, a])
+        if np.dot(covariance[a], covariance[a]) > most_shared:
+            central, most_shared = a, np.dot(covariance[a], covariance[a])
+
+    # Power iterations, with communalities on the diagonal, from the most central item.
+    slope = covariance[central].copy()
     for _ in range(4):
-        product = covariance @ slope + slope**3
-        slope = product / np.sqrt(abs(product @ slope) + 1e-12)
-    correlation = np.clip(slope / (_LOGIT_PER_PROBIT * variance), -0.85, 0.85)
-    inflation = 1 / np.sqrt(1 - correlation**2)
-    return np.log(rate / (1 - rate)) * inflation, _LOGIT_PER_PROBIT * correlation * inflation
+        for item in range(n_items):
+            covariance[item, item] = slope[item] ** 2
+        product = np.dot(covariance, slope)
+        size = math.sqrt(abs(np.dot(product, slope)) + 1e-12)
+        for item in range(n_items):
+            slope[item] = product[item] / size
+
+    intercepts, loadings = np.empty(n_items), np.empty(n_items)
+    for item in range(n_items):
+        p = rate[item]
+        correlation = max(-0.85, min(0.85, slope[item] / (_LOGIT_PER_PROBIT * p * (1 - p))))
+        inflation = 1 / math.sqrt(1 - correlation**2)
+        intercepts[item] = math.log(p / (1 - p)) * inflation
+        loadings[item] = _LOGIT_PER_PROBIT * correlation * inflation
+    return intercepts, loadings

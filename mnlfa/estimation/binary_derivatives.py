@@ -14,7 +14,7 @@ from mnlfa.compiled import helper
 from mnlfa.estimation import lanes
 from mnlfa.estimation.binary_posterior import Tables
 from mnlfa.estimation.lanes import WIDTH
-from mnlfa.estimation.pooling import Pooled
+from mnlfa.estimation.pooling import Batches
 from mnlfa.estimation.quadrature import Grid, eta_at, eta_from, z_from
 
 
@@ -24,7 +24,7 @@ def fill_gradient(
     grid: Grid,
     first: int,
     last: int,
-    data: Pooled,
+    data: Batches,
     start: int,
     stop: int,
     tables: Tables,
@@ -63,7 +63,7 @@ def fill_gradient(
 def fill_complete_information(
     grid: Grid, first: int, last: int, tables: Tables, information: FloatArray
 ) -> None:
-    """Fill the 2 x 2 blocks on the diagonal of (n_slots, n_slots) ``information``.
+    """Fill (n_slots, 2) ``information`` with the 2 x 2 blocks of its diagonal, stacked.
 
     The prior's block is its expectation, which unlike the observed one is always definite.
     """
@@ -76,14 +76,14 @@ def fill_complete_information(
             cross += weight * eta
             loading += weight * eta * eta
         slot = 2 * item
-        information[slot, slot] = lanes.total(intercept)
-        information[slot, slot + 1] = information[slot + 1, slot] = lanes.total(cross)
-        information[slot + 1, slot + 1] = lanes.total(loading)
+        information[slot, 0] = lanes.total(intercept)
+        information[slot, 1] = information[slot + 1, 0] = lanes.total(cross)
+        information[slot + 1, 1] = lanes.total(loading)
     n_persons = 0.0
     for node in range(first, last):
         n_persons += tables.count[node]
-    information[-2, -2] = n_persons / grid.sd**2
-    information[-1, -1] = n_persons / 2
+    information[-2, 0] = n_persons / grid.sd**2
+    information[-1, 1] = n_persons / 2
 
 
 @helper
@@ -91,7 +91,7 @@ def missing_information(
     grid: Grid,
     first: int,
     last: int,
-    data: Pooled,
+    data: Batches,
     start: int,
     stop: int,
     tables: Tables,
@@ -99,7 +99,7 @@ def missing_information(
     weights: FloatArray,
     gradient: FloatArray,
 ) -> FloatArray:
-    """Return what must come off ``fill_complete_information`` to leave observed information.
+    """Return, in a lower triangle, complete less observed information.
 
     At node q a person's complete-data score is y on the intercepts, plus y * eta on the loadings,
     less ``shared[q]``. The covariance of that is three products: shared with shared, shared with
@@ -147,16 +147,17 @@ def missing_information(
     for item in range(n_items):
         for node in range(n_nodes):
             half[2 * item + 1, node] -= 2 * with_eta[item, node]
-    missing: FloatArray = np.dot(half, shared)
+    lopsided = np.dot(half, shared)
     between_loadings = np.dot(answers, answers_by_variance.T)
 
+    missing = np.empty((n_slots, n_slots))
     for a in range(n_slots):
-        for b in range(a, n_slots):
-            missing[a, b] = missing[b, a] = -0.5 * (missing[a, b] + missing[b, a])
+        for b in range(a + 1):
+            missing[a, b] = -0.5 * (lopsided[a, b] + lopsided[b, a])
     for a in range(n_items):
-        for b in range(n_items):
+        for b in range(a + 1):
             missing[2 * a + 1, 2 * b + 1] += between_loadings[a, b]
     # The prior's observed block differs from its expectation by the gradient.
-    missing[-2, -1] = missing[-1, -2] = missing[-2, -1] - gradient[-2]
+    missing[-1, -2] -= gradient[-2]
     missing[-1, -1] -= gradient[-1]
     return missing

@@ -14,7 +14,7 @@ from mnlfa.arrays import FloatArray
 from mnlfa.compiled import helper
 from mnlfa.estimation import lanes
 from mnlfa.estimation.lanes import WIDTH, Lanes
-from mnlfa.estimation.pooling import MAX_BATCH_ROWS, Pooled
+from mnlfa.estimation.pooling import MAX_BATCH_ROWS, Batches
 from mnlfa.estimation.quadrature import (
     CENTRE,
     MAX_NODES,
@@ -66,7 +66,7 @@ def allocate_tables(n_items: int) -> Tables:
 
 @helper
 def tabulate(
-    rule: Rule, slots: FloatArray, data: Pooled, start: int, stop: int, tables: Tables
+    rule: Rule, slots: FloatArray, data: Batches, start: int, stop: int, tables: Tables
 ) -> tuple[Grid, int, int]:
     """Fill the tables for rows ``start`` to ``stop``.
 
@@ -163,7 +163,7 @@ def integrate(
     grid: Grid,
     first: int,
     last: int,
-    data: Pooled,
+    data: Batches,
     start: int,
     stop: int,
     tables: Tables,

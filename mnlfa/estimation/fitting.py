@@ -18,6 +18,7 @@ from mnlfa.estimation.specification import (
     LOGVAR,
     MEAN,
     Columns,
+    Indices,
     Specification,
 )
 
@@ -99,7 +100,7 @@ class Estimator:
         if simpler is None:
             data = self._pool((0,))
             start = np.zeros((len(self._units), specification.n_slots))
-            guess = binary.starting_values(data.responses, data.frequency)
+            guess = binary.starting_values(data.batches.responses, data.batches.frequency)
             start[0, INTERCEPTS], start[0, LOADINGS] = guess
             return start
         fit = self.fit(simpler)
@@ -146,27 +147,38 @@ def _extremity(specification: Specification, data: Pooled, parameters: FloatArra
 def _describe(
     specification: Specification, data: Pooled, parameters: FloatArray
 ) -> tuple[float, float, float, float, float]:
-    coefficients = specification.coefficients(parameters, data.design.shape[1])
-    return _describe_slots(data.design @ coefficients, data.persons)
+    slot, column = specification.slot, specification.column
+    return _describe_slots(
+        parameters, slot, column, specification.n_slots, data.batches.design, data.persons
+    )
 
 
 @kernel
 def _describe_slots(
-    slots: FloatArray, persons: FloatArray
+    parameters: FloatArray,
+    slot: Indices,
+    column: Indices,
+    n_slots: int,
+    design: FloatArray,
+    persons: FloatArray,
 ) -> tuple[float, float, float, float, float]:
-    """Describe (n_batches, n_slots) slots over the whole sample.
+    """Describe a model over the whole sample.
 
     Returns the mean sum of loadings, the steepest loading per typical SD, the farthest log variance
     from the typical one, and eta's marginal mean and variance.
     """
+    slots = np.zeros((persons.size, n_slots))
+    for batch in range(persons.size):
+        for a in range(parameters.size):
+            slots[batch, slot[a]] += design[batch, column[a]] * parameters[a]
     n_persons = loadings = steepest = mean = typical_logvar = 0.0
     for batch in range(persons.size):
         n_persons += persons[batch]
         mean += persons[batch] * slots[batch, MEAN]
         typical_logvar += persons[batch] * slots[batch, LOGVAR]
-        for slot in range(1, slots.shape[1] - 2, 2):
-            loadings += persons[batch] * slots[batch, slot]
-            steepest = max(steepest, abs(slots[batch, slot]))
+        for loading in slots[batch, 1:-2:2]:
+            loadings += persons[batch] * loading
+            steepest = max(steepest, abs(loading))
     mean, typical_logvar = mean / n_persons, typical_logvar / n_persons
     variance = logvar_range = 0.0
     for batch in range(persons.size):

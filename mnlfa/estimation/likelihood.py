@@ -13,20 +13,21 @@ from mnlfa.estimation.binary_derivatives import (
 )
 from mnlfa.estimation.binary_posterior import allocate_tables, integrate, tabulate
 from mnlfa.estimation.lanes import WIDTH
-from mnlfa.estimation.pooling import Pooled
-from mnlfa.estimation.quadrature import EXACT, ROUGH
-from mnlfa.estimation.specification import Specification
+from mnlfa.estimation.pooling import Batches, Pooled
+from mnlfa.estimation.quadrature import FINE, RULES
+from mnlfa.estimation.specification import Indices, Specification
 
 GRADIENT, COMPLETE, OBSERVED = range(3)
 
+_PAIR = np.uint64(2)  # slots go in pairs, one for each item and one for the prior
+
 
 class Evaluation(NamedTuple):
-    """The likelihood at one point. Matrices that were not asked for are empty."""
+    """The likelihood at one point."""
 
     loglik: float  # NaN where the parameters are too extreme to integrate
     gradient: FloatArray
-    complete_information: FloatArray
-    observed_information: FloatArray
+    information: FloatArray  # (depth, n_parameters, n_parameters): complete-data, then observed
     moments: FloatArray  # (2, n_rows + spare lanes): each row's posterior mean and variance
 
 
@@ -35,53 +36,47 @@ def evaluate(
     data: Pooled,
     parameters: FloatArray,
     depth: int = GRADIENT,
-    rough: bool = False,
+    rule: int = FINE,
 ) -> Evaluation:
     """Evaluate the likelihood as far as its gradient, or complete or observed information."""
     slot, column = specification.slot, specification.column
     # numba unpacks plain arrays several times as fast as a named tuple of them.
-    return Evaluation(*_evaluate(parameters, slot, column, depth, rough, *data))
+    return Evaluation._make(_evaluate(parameters, slot, column, depth, rule, *data.batches))
 
 
 @kernel
 def _evaluate(
     parameters: FloatArray,
-    slot: IntArray,
-    column: IntArray,
+    slot: Indices,
+    column: Indices,
     depth: int,
-    rough: bool,
+    rule: int,
     design: FloatArray,
-    persons: FloatArray,
     bounds: IntArray,
     responses: FloatArray,
     frequency: FloatArray,
-    row: IntArray,
-) -> tuple[float, FloatArray, FloatArray, FloatArray, FloatArray]:
-    data, rule = (
-        Pooled(design, persons, bounds, responses, frequency, row),
-        ROUGH if rough else EXACT,
-    )
-    n_parameters, n_items = parameters.size, data.responses.shape[0]
+) -> tuple[float, FloatArray, FloatArray, FloatArray]:
+    data = Batches(design, bounds, responses, frequency)
+    n_parameters, n_items = parameters.size, responses.shape[0]
     n_slots = 2 * n_items + 2
     loglik, gradient = 0.0, np.zeros(n_parameters)
-    complete = _square(n_parameters if depth >= COMPLETE else 0)
-    observed = _square(n_parameters if depth >= OBSERVED else 0)
-    moments = np.zeros((2, data.frequency.size))
+    information = np.zeros((depth, n_parameters, n_parameters))
+    moments = np.empty((2, frequency.size))
 
     tables = allocate_tables(n_items)
     slots, slot_gradient, x = np.empty(n_slots), np.empty(n_slots), np.empty(n_parameters)
-    slot_complete = _square(n_slots if depth >= COMPLETE else 0)
-    weights = _square(0)
-    for batch in range(data.design.shape[0]):
-        start, stop = data.bounds[batch], data.bounds[batch + 1]
+    slot_complete, weights = np.zeros((n_slots, 2)), np.empty((0, 0))
+    for batch in range(design.shape[0]):
+        start, stop, covariates = bounds[batch], bounds[batch + 1], design[batch]
         slots[:] = 0.0
         for a in range(n_parameters):
-            x[a] = data.design[batch, column[a]]
+            x[a] = covariates[column[a]]
             slots[slot[a]] += x[a] * parameters[a]
 
-        grid, first, last = tabulate(rule, slots, data, start, stop, tables)
+        grid, first, last = tabulate(RULES[rule], slots, data, start, stop, tables)
         if first == last:
-            return np.nan, gradient, complete, observed, moments
+            moments[:] = np.nan
+            return np.nan, gradient, information, moments
         if depth >= OBSERVED:
             weights = np.zeros((last - first, stop - start + WIDTH - 1))
         loglik += integrate(grid, first, last, data, start, stop, tables, moments, weights)
@@ -89,30 +84,46 @@ def _evaluate(
         for a in range(n_parameters):
             gradient[a] += x[a] * slot_gradient[slot[a]]
 
+        # Only the lower triangles are filled here.
         if depth >= COMPLETE:
             fill_complete_information(grid, first, last, tables, slot_complete)
+            block_start = 0
             for a in range(n_parameters):
-                for b in range(a, n_parameters):
-                    if slot[b] // 2 != slot[a] // 2:
-                        break
-                    complete[a, b] += x[a] * x[b] * slot_complete[slot[a], slot[b]]
+                if slot[a] // _PAIR != slot[block_start] // _PAIR:
+                    block_start = a
+                source, target = slot_complete[slot[a]], information[0, a]
+                for b in range(np.uint64(block_start), np.uint64(a + 1)):
+                    target[b] += x[a] * x[b] * source[slot[b] % _PAIR]
         if depth >= OBSERVED:
             missing = missing_information(
                 grid, first, last, data, start, stop, tables, moments, weights, slot_gradient
             )
-            for a in range(n_parameters):
-                source, target, x_a = missing[slot[a]], observed[a], x[a]
-                for b in range(a + 1):
-                    target[b] -= x_a * x[b] * source[np.uint64(slot[b])]
+            _subtract_expanded(missing, slot, x, information[1])
 
-    for a in range(complete.shape[0]):
-        for b in range(a, n_parameters):
-            complete[b, a] = complete[a, b]
-            if depth >= OBSERVED:
-                observed[a, b] = observed[b, a] = observed[b, a] + complete[a, b]
-    return loglik, gradient, complete, observed, moments
+    for matrix in range(depth):
+        for a in range(n_parameters):
+            for b in range(a + 1):
+                if matrix:
+                    information[matrix, a, b] += information[0, a, b]
+                information[matrix, b, a] = information[matrix, a, b]
+    return loglik, gradient, information, moments
 
 
 @helper
-def _square(size: int) -> FloatArray:
-    return np.zeros((size, size))
+def _subtract_expanded(
+    by_slot: FloatArray, slot: Indices, x: FloatArray, lower: FloatArray
+) -> None:
+    """Subtract x[a] * x[b] * by_slot[slot[a], slot[b]] from a lower triangle over parameters."""
+    n_parameters = x.size
+    by_parameter, a = np.empty(n_parameters), 0
+    while a < n_parameters:
+        stop, source = a, by_slot[slot[a]]
+        while stop < n_parameters and slot[stop] == slot[a]:
+            stop += 1
+        for b in range(stop):
+            by_parameter[b] = x[b] * source[slot[b]]
+        while a < stop:
+            target, x_a = lower[a], x[a]
+            for b in range(a + 1):
+                target[b] -= x_a * by_parameter[b]
+            a += 1

@@ -18,27 +18,30 @@ from scipy.linalg.lapack import dpotrf
 from mnlfa.arrays import FloatArray
 from mnlfa.compiled import kernel
 from mnlfa.estimation.likelihood import COMPLETE, GRADIENT, OBSERVED, Evaluation
+from mnlfa.estimation.quadrature import FINE, MEDIUM, ROUGH
 
 MAX_ITERATIONS = 300
 # Converged means that one more Newton step would be smaller than this in every parameter, and
 # would have a decrement (twice its gain in log-likelihood) under the next.
 STEP_TOLERANCE = 1e-4
-DECREMENT_TOLERANCE = 1e-6
+DECREMENT_TOLERANCE = 1e-5
 # Observed information must keep at least this share of complete-data information in every
 # direction. Anything less is within the quadrature's error of nothing.
 MIN_INFORMATION_SHARE = 1e-4
 
 _NEAR = 0.01
-_STEPS_PER_INFORMATION = 15
+_MEDIUM_SHARE_ERROR = 0.01
+_MAX_MARGIN = 0.15
+_STEPS_PER_INFORMATION = 22
 _POLISHING_STEPS = 4
 _MAX_RIDGE = 10.0
 _MAX_STEP = 1.0
 _MAX_HALVINGS = 12
 # The nodes move with the parameters, so the log-likelihood wobbles by up to this share of itself.
-_WOBBLE = 1e-7
+_WOBBLE = 1e-8
 _ROUGH_WOBBLE = 1e-5
 # A step that gains less than this, and is still long, is on a slope that flattens without end.
-_FLAT = 1e-5
+_FLAT = 1e-4
 _LONG_STEP = 0.3
 
 
@@ -62,29 +65,29 @@ class Optimum:
     iterations: int
 
 
-Objective = Callable[[FloatArray, int, bool], Evaluation]
+Objective = Callable[[FloatArray, int, int], Evaluation]
 
 
 def maximise(
     objective: Objective, start: FloatArray, extremity: Callable[[FloatArray], float]
 ) -> Optimum:
-    """Maximise ``objective(parameters, depth, rough)``.
+    """Maximise ``objective(parameters, depth, rule)``.
 
     ``extremity(parameters)`` passes 1 where an estimate has run off. Beyond half of that, the
     likelihood is so flat that any failure is put down to the same cause.
     """
     search = _Search(objective, start)
-    factor = _cholesky(search.point.complete_information)
+    factor = _cholesky(search.point.information[0])
     status = Status.SINGULAR if factor is None else None
     if factor is not None:
-        search.restart(factor, is_observed=False)
+        search.restart(factor, ROUGH)
     while status is None:
         search.approach()
         status = Status.BOUNDARY if extremity(search.parameters) > 1 else _take_stock(search)
         if status is None and search.iterations >= MAX_ITERATIONS:
             status = Status.ITERATION_LIMIT
     if status is not Status.CONVERGED:
-        search.point = objective(search.parameters, GRADIENT, False)
+        search.point = objective(search.parameters, GRADIENT, FINE)
         if extremity(search.parameters) > 0.5:
             status = Status.BOUNDARY
     return Optimum(search.parameters, search.point, status, search.iterations)
@@ -92,10 +95,12 @@ def maximise(
 
 def _take_stock(search: "_Search") -> Status | None:
     """Restart from observed information, and return a status if the search is over."""
-    point = search.point = search.objective(search.parameters, OBSERVED, False)
+    # Most fits are so clearly definite that a cheaper rule can show it. The rest come back here.
+    rule = MEDIUM if search.rule == ROUGH else FINE
+    point = search.point = search.objective(search.parameters, OBSERVED, rule)
     if math.isnan(point.loglik):
         return Status.BOUNDARY
-    observed, complete = point.observed_information, point.complete_information
+    complete, observed = point.information
 
     def keeps_share(share: float) -> bool:
         return _cholesky(observed - share * complete) is not None
@@ -106,12 +111,16 @@ def _take_stock(search: "_Search") -> Status | None:
         factor = _cholesky(observed + ridge * complete)
     if factor is None:
         return Status.BOUNDARY  # an item curve has become a step or a constant
-    search.restart(factor, is_observed=True)
-
+    search.restart(factor, rule)
     # Information changes about as fast as the parameters, so this margin shows that it is still
     # definite at the end of the step.
-    if search.length < 10 * _NEAR and keeps_share(MIN_INFORMATION_SHARE + search.length):
+    margin = search.length + (MIN_INFORMATION_SHARE if rule == FINE else _MEDIUM_SHARE_ERROR)
+    if rule == MEDIUM and not search.step():
+        return None
+    if margin < _MAX_MARGIN and keeps_share(margin):
         return Status.CONVERGED if search.polish() else None
+    if rule == MEDIUM:
+        return None
     if search.decrement < _FLAT:
         is_identified = keeps_share(MIN_INFORMATION_SHARE)
         if is_identified and search.length > _LONG_STEP:
@@ -127,13 +136,15 @@ class _Search:
     def __init__(self, objective: Objective, start: FloatArray) -> None:
         self.objective = objective
         self.parameters = start
-        self.point = objective(start, COMPLETE, True)
+        self.point = objective(start, COMPLETE, ROUGH)
         self.iterations = 0
 
-    def restart(self, factor: FloatArray, *, is_observed: bool) -> None:
-        """Forget past steps, and take curvature from a new Cholesky factor."""
-        self._factor, self._is_observed, self._n_steps = factor, is_observed, 0
-        self._path = np.empty((2, 1 + _POLISHING_STEPS + _STEPS_PER_INFORMATION, self.parameters.size))
+    def restart(self, factor: FloatArray, rule: int) -> None:
+        """Forget past steps, and take curvature from a Cholesky factor found with ``rule``."""
+        self._factor, self.rule, self._n_steps = factor, rule, 0
+        self._path = np.empty(
+            (2, 1 + _POLISHING_STEPS + _STEPS_PER_INFORMATION, self.parameters.size)
+        )
         self._aim()
 
     def approach(self) -> None:
@@ -153,13 +164,15 @@ class _Search:
         """Move along the direction as far as helps. Return whether any distance did."""
         self.iterations += 1
         size = _MAX_STEP / max(self.length, _MAX_STEP)
-        floor = self.point.loglik * (1 + (_WOBBLE if self._is_observed else _ROUGH_WOBBLE))
+        floor = self.point.loglik * (1 + (_WOBBLE if self.rule == FINE else _ROUGH_WOBBLE))
+        rule = ROUGH if self.rule == ROUGH else FINE
         for _ in range(_MAX_HALVINGS):
             trial = self.parameters + (self._direction if size == 1 else size * self._direction)
-            point = self.objective(trial, GRADIENT, not self._is_observed)
+            point = self.objective(trial, GRADIENT, rule)
             if point.loglik >= floor:
                 self.parameters, self.point = trial, point
-                self._n_steps += 1
+                # Gradients from different rules must not be subtracted.
+                self._n_steps, self.rule = self._n_steps + 1 if rule == self.rule else 0, rule
                 self._aim()
                 return True
             size /= 2
@@ -175,7 +188,7 @@ class _Search:
             self._n_steps,
             self.parameters,
             self.point.gradient,
-            not self._is_observed,
+            self.rule == ROUGH,
         )
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from mnlfa.arrays import ByteArray, FloatArray, IntArray
 from mnlfa.compiled import helper, kernel
@@ -11,72 +12,88 @@ from mnlfa.estimation.lanes import WIDTH
 # Keeps a batch's working arrays in the processor's cache, however many persons share covariates.
 MAX_BATCH_ROWS = 128
 
+Bits = NDArray[np.uint64]
+
 _GOLDEN_RATIO_HASH = np.uint64(0x9E3779B97F4A7C15)
 
 
-class Pooled(NamedTuple):
+class Batches(NamedTuple):
     """Distinct rows of data, in batches that have the same covariates."""
 
     design: FloatArray  # (n_batches, n_columns); columns that were not pooled on are 0
-    persons: FloatArray  # (n_batches,): the persons in each batch
     bounds: IntArray  # (n_batches + 1,): batch g is rows bounds[g] to bounds[g + 1]
     responses: FloatArray  # (n_items, n_rows + spare lanes)
     frequency: FloatArray  # (n_rows + spare lanes,): the persons who share each row
+
+
+class Pooled(NamedTuple):
+    batches: Batches
+    persons: FloatArray  # (n_batches,): the persons in each batch
     row: IntArray  # (n_persons,): each person's row
 
 
 def pool(responses: ByteArray, design: FloatArray, columns: tuple[int, ...]) -> Pooled:
     """Pool (n_persons, n_items) responses by the given columns of (n_persons, n_columns) design."""
     used = np.array(columns, dtype=np.int64)
-    order = _sort_keys(responses, design.view(np.uint64), used).argsort()
-    return Pooled(*_gather(responses, design, used, order))
+    keys = _sort_keys(responses, design.view(np.uint64), used)
+    keys.sort()
+    *batches, persons, row = _gather(responses, design, used, keys)
+    return Pooled(Batches._make(batches), persons, row)
 
 
 @kernel
-def _sort_keys(responses: ByteArray, design_bits: np.ndarray, used: IntArray) -> np.ndarray:
+def _sort_keys(responses: ByteArray, design_bits: Bits, used: IntArray) -> Bits:
     """Return keys that order persons by covariates, then sum score, then responses.
 
-    Neighbours then have similar posteriors. Two persons whose hashes collide cost a little
-    pooling and nothing else, because ``_gather`` compares the values themselves.
+    Neighbours then have similar posteriors. A key's lowest bits are the person's number, because
+    sorting keys is several times as fast as finding their order. Hashes that collide cost a little
+    pooling and nothing else, since ``_gather`` compares the values themselves.
     """
     n_persons, n_items = responses.shape
-    keys = np.empty(n_persons, dtype=np.uint64)
+    keys, person_bits = np.empty(n_persons, dtype=np.uint64), _person_bits(n_persons)
+    multipliers = np.empty(n_items, dtype=np.uint32)
+    state = np.uint64(1)
+    for item in range(n_items):
+        state = _mix(state, state)
+        # Adds 1 to the sum score in the top ten bits, and noise below them.
+        multipliers[item] = (1 << 22) + int(state >> np.uint64(42)) // n_items
     for person in range(n_persons):
-        covariates = np.uint64(0)
+        covariates, answers = np.uint64(0), np.uint64(0)
         for column in used:
-            covariates = _mix(
-                covariates ^ (covariates >> np.uint64(32)), design_bits[person, column]
-            )
-        answers = np.uint64(0)
-        sum_score = np.uint64(0)
+            covariates = _mix(covariates, design_bits[person, column])
         for item in range(n_items):
-            answer = np.uint64(responses[person, item])
-            answers = answers + answers + answers + answer
-            sum_score += answer
-        keys[person] = (
-            (covariates >> np.uint64(32) << np.uint64(32))
-            + (sum_score << np.uint64(20))
-            + (_mix(answers, np.uint64(0)) >> np.uint64(44))
-        )
+            answers += np.uint64(responses[person, item]) * np.uint64(multipliers[item])
+        key = (covariates >> np.uint64(40) << np.uint64(40)) + (answers << np.uint64(8))
+        keys[person] = key & ~person_bits | np.uint64(person)
     return keys
 
 
 @helper
+def _person_bits(n_persons: int) -> np.uint64:
+    bits = 1
+    while bits < n_persons:
+        bits = 2 * bits + 1
+    return np.uint64(bits)
+
+
+@helper
 def _mix(state: np.uint64, word: np.uint64) -> np.uint64:
-    return (state + word + (word >> np.uint64(32))) * _GOLDEN_RATIO_HASH
+    mixed = state + word
+    return (mixed ^ (mixed >> np.uint64(32))) * _GOLDEN_RATIO_HASH
 
 
 @kernel
 def _gather(
-    responses: ByteArray, design: FloatArray, used: IntArray, order: IntArray
-) -> tuple[FloatArray, FloatArray, IntArray, FloatArray, FloatArray, IntArray]:
+    responses: ByteArray, design: FloatArray, used: IntArray, keys: Bits
+) -> tuple[FloatArray, IntArray, FloatArray, FloatArray, FloatArray, IntArray]:
     n_persons, n_items = responses.shape
     row = np.empty(n_persons, dtype=np.int64)
     first_person = np.empty(n_persons, dtype=np.int64)
     bounds = np.empty(n_persons + 1, dtype=np.int64)
     n_rows = n_batches = 0
-    previous = order[0]
-    for person in order:
+    previous, person_bits = 0, _person_bits(n_persons)
+    for key in keys:
+        person = int(np.int64(key & person_bits))
         new_covariates = n_rows == 0
         for column in used:
             new_covariates |= design[person, column] != design[previous, column]
@@ -107,4 +124,4 @@ def _gather(
             persons[batch] += frequency[index]
         for column in used:
             batch_design[batch, column] = design[first_person[bounds[batch]], column]
-    return batch_design, persons, bounds[: n_batches + 1], distinct, frequency, row
+    return batch_design, bounds[: n_batches + 1], distinct, frequency, persons, row

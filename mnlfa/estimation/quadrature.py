@@ -22,11 +22,10 @@ class Rule(NamedTuple):
     negligible_density: float  # as a share of a posterior's peak
 
 
-# Each limit leaves an error of about 1e-6 in one person's log-likelihood, at most. The prior's is
-# stricter: where it dominates, everyone's error has the same sign.
-EXACT = Rule(1.25, 0.9, 1.4, 3e-7)
-# Half as many nodes, for finding the way. No reported number comes from this rule.
-ROUGH = Rule(1.9, 1.2, 2.3, 3e-4)
+# Every reported number comes from FINE, which errs by about 1e-7 in a person's log-likelihood.
+# The other two, with two thirds and half of its nodes, only help the search on its way.
+FINE, MEDIUM, ROUGH = range(3)
+RULES = Rule(1.05, 0.8, 1.1, 3e-8), Rule(1.5, 0.95, 1.7, 1e-5), Rule(1.9, 1.2, 2.3, 3e-4)
 
 MAX_NODES = 4096
 CENTRE = MAX_NODES // 2

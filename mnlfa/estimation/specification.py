@@ -10,10 +10,12 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mnlfa.arrays import BoolArray, FloatArray, IntArray
+from mnlfa.arrays import BoolArray, FloatArray
 
 Columns = tuple[int, ...]
+Indices = NDArray[np.uint64]  # unsigned, which spares kernels a check for negative indices
 
 INTERCEPTS = slice(0, -2, 2)
 LOADINGS = slice(1, -2, 2)
@@ -48,14 +50,20 @@ class Specification:
         return len(self._columns_by_slot)
 
     @cached_property
-    def slot(self) -> IntArray:
+    def slot(self) -> Indices:
         """Each parameter's slot, in rising order."""
-        return np.repeat(np.arange(self.n_slots), [len(used) for used in self._columns_by_slot])
+        return np.repeat(
+            np.arange(self.n_slots, dtype=np.uint64), [len(used) for used in self._columns_by_slot]
+        )
 
     @cached_property
-    def column(self) -> IntArray:
+    def column(self) -> Indices:
         """Each parameter's design column."""
-        return np.concatenate(self._columns_by_slot).astype(np.int64)
+        return np.concatenate(self._columns_by_slot).astype(np.uint64)
+
+    @cached_property
+    def _place(self) -> NDArray[np.intp]:
+        return (self.column * self.n_slots + self.slot).astype(np.intp)
 
     @cached_property
     def columns_used(self) -> Columns:
@@ -77,12 +85,12 @@ class Specification:
     def coefficients(self, parameters: FloatArray, n_columns: int) -> FloatArray:
         """Lay parameters out as (n_columns, n_slots), so that ``design @ result`` gives slots."""
         matrix = np.zeros((n_columns, self.n_slots))
-        matrix[self.column, self.slot] = parameters
+        matrix.put(self._place, parameters)
         return matrix
 
     def parameters(self, coefficients: FloatArray) -> FloatArray:
         """Pick this model's parameters out of a matrix laid out by ``coefficients``."""
-        return coefficients[self.column, self.slot]
+        return coefficients.take(self._place)
 
     def names(self, items: Sequence[str], columns: Sequence[str]) -> list[str]:
         """Name the parameters, as in ``y2.loading``, ``y2.loading:age`` and ``logvar:sex``."""

@@ -1,6 +1,6 @@
 """The distributions that a design can give its covariates."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -11,19 +11,33 @@ from mnlfa.errors import InputError, suggest
 from simulation.design_file import DesignError, Section
 
 Drawn = Mapping[str, FloatArray]
+Sampler = Callable[[Any, np.random.Generator], FloatArray]
 
 _as_list = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 _Probability = Annotated[float, Field(gt=0, lt=1)]
 # Enough to integrate exp(a x + b x ** 2) over a normal covariate, at any usable variance model.
 _NORMAL_NODES = 15
+# Keeps a uniform draw from rounding up into the next group.
+_UNDER_ONE = 1 - 2**-40
 
 
 class Covariate(Section):
     """A covariate. Its parameters may have one value for each value of the one it is ``given``."""
 
-    def draw(self, size: int, group: Any, generator: np.random.Generator) -> FloatArray:
-        """Draw ``size`` values; ``group`` is each person's place in the parameters' lists."""
-        raise NotImplementedError
+    def sampler(self, size: int) -> Sampler:
+        """Return a function that draws ``size`` values, given each person's group."""
+        supports = [self.support(g) for g in range(max(map(len, self.lists().values())))]
+        values = np.concatenate([values for values, _ in supports])
+        # Group g's distribution function runs from g to g + 1, so one search serves all groups.
+        steps = np.concatenate(
+            [g + np.cumsum([0, *p[:-1]]).clip(0, 1) for g, (_, p) in enumerate(supports)]
+        )
+
+        def draw(group: Any, generator: np.random.Generator) -> FloatArray:
+            uniform = generator.random(size) * _UNDER_ONE + (group if len(supports) > 1 else 0)
+            return values.take(steps[1:].searchsorted(uniform, side="right"))
+
+        return draw
 
     def support(self, group: int) -> tuple[FloatArray, FloatArray]:
         """Return the values that one group can take, and their probabilities."""
@@ -59,9 +73,10 @@ class EqualGroups(Categories):
 
     distribution: Literal["equal_groups"]
 
-    def draw(self, size: int, group: Any, generator: np.random.Generator) -> FloatArray:
+    def sampler(self, size: int) -> Sampler:
         share, extra = divmod(size, len(self.values))
-        return np.repeat(self.values, [share + (k < extra) for k in range(len(self.values))])
+        values = np.repeat(self.values, [share + (k < extra) for k in range(len(self.values))])
+        return lambda group, generator: values.copy()
 
     def support(self, group: int) -> tuple[FloatArray, FloatArray]:
         return np.array(self.values), np.full(len(self.values), 1 / len(self.values))
@@ -74,10 +89,6 @@ class Bernoulli(Categories):
     values: list[float] = Field([0.0, 1.0], max_length=2)
     given: str | None = None
     probability: Annotated[list[_Probability], _as_list]
-
-    def draw(self, size: int, group: Any, generator: np.random.Generator) -> FloatArray:
-        second = generator.random(size) < _pick(self.probability, group)
-        return np.array(self.values).take(second.view(np.uint8))
 
     def support(self, group: int) -> tuple[FloatArray, FloatArray]:
         probability = _pick(self.probability, group)
@@ -94,10 +105,6 @@ class Binomial(Covariate):
     minimum: Annotated[list[float], _as_list] = [0.0]
     center: float = 0.0
 
-    def draw(self, size: int, group: Any, generator: np.random.Generator) -> FloatArray:
-        count = generator.binomial(_pick(self.trials, group), _pick(self.probability, group), size)
-        return np.asarray(count + (_pick(self.minimum, group) - self.center))
-
     def support(self, group: int) -> tuple[FloatArray, FloatArray]:
         probability, masses = _pick(self.probability, group), np.ones(1)
         for _ in range(_pick(self.trials, group)):
@@ -113,8 +120,8 @@ class Normal(Covariate):
     sd: float = Field(1.0, gt=0)
     correlation_with_eta: float = Field(0.0, gt=-1, lt=1)
 
-    def draw(self, size: int, group: Any, generator: np.random.Generator) -> FloatArray:
-        return generator.normal(self.mean, self.sd, size)
+    def sampler(self, size: int) -> Sampler:
+        return lambda group, generator: generator.normal(self.mean, self.sd, size)
 
     def correlate(self, values: FloatArray, disturbance: FloatArray, rho: float) -> FloatArray:
         """Give drawn values a correlation of ``rho`` with a standard normal disturbance."""
@@ -147,8 +154,8 @@ def _read_covariate(table: Any) -> Covariate:
 AnyCovariate = SerializeAsAny[Annotated[Covariate, PlainValidator(_read_covariate)]]
 
 
-def _pick(by_group: list[Any], group: Any) -> Any:
-    return by_group[0] if len(by_group) == 1 else np.array(by_group)[group]
+def _pick(by_group: list[Any], group: int) -> Any:
+    return by_group[group if len(by_group) > 1 else 0]
 
 
 def drawing_order(covariates: Mapping[str, Covariate]) -> list[str]:
@@ -177,10 +184,12 @@ def drawing_order(covariates: Mapping[str, Covariate]) -> list[str]:
     return order
 
 
-def group_of(covariate: Covariate, covariates: Mapping[str, Covariate], drawn: Drawn) -> Any:
-    """Return each person's place in the lists of parameters of ``covariate``."""
-    parent = covariates.get(covariate.parent or "")
+def grouper(name: str, covariates: Mapping[str, Covariate]) -> Callable[[Drawn], Any]:
+    """Return a function that finds each person's place in a covariate's lists of parameters."""
+    given = covariates[name].parent or ""
+    parent = covariates.get(given)
     if not isinstance(parent, Categories):
-        return 0
-    values = drawn[str(covariate.parent)]
-    return sum(k * (values == value) for k, value in enumerate(parent.values) if k)
+        return lambda drawn: 0
+    order = np.argsort(parent.values)
+    rising = np.sort(parent.values)
+    return lambda drawn: order.take(rising.searchsorted(drawn[given]))

@@ -8,7 +8,7 @@ import numpy as np
 from mnlfa.arrays import FloatArray
 from mnlfa.terms import Term, term_values
 from simulation.design_file import DesignError
-from simulation.factor_scores.covariates import Covariate, Drawn, drawing_order, group_of
+from simulation.factor_scores.covariates import Covariate, Drawn, drawing_order, grouper
 
 MAX_COMBINATIONS = 1_000_000
 # Beyond this a variance is no longer a population of anything, and exp() soon overflows.
@@ -74,7 +74,7 @@ def _joint_support(covariates: Covariates, names: Collection[str]) -> tuple[Draw
     mass = np.ones(1)
     for name in filter(needed.__contains__, order):
         covariate = covariates[name]
-        groups = np.broadcast_to(group_of(covariate, covariates, values), mass.shape).tolist()
+        groups = np.broadcast_to(grouper(name, covariates)(values), mass.shape).tolist()
         supports = {group: covariate.support(group) for group in set(groups)}
         sizes = [supports[group][0].size for group in groups]
         if sum(sizes) > MAX_COMBINATIONS:

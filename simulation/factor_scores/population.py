@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from mnlfa.arrays import ByteArray, FloatArray
 from mnlfa.estimation import binary
 from mnlfa.terms import Term, term_values
 from simulation.factor_scores.conditions import ETA, INTERCEPT, Conditions, Effects, effects
-from simulation.factor_scores.covariates import Drawn, Normal, drawing_order, group_of
+from simulation.factor_scores.covariates import Drawn, Normal, drawing_order, grouper
 from simulation.factor_scores.moments import disturbance_correlations, linear_predictor
 from simulation.streams import Streams
 
@@ -27,7 +28,14 @@ class Population:
 
     def __init__(self, conditions: Conditions) -> None:
         self._conditions = conditions
-        self._order = drawing_order(conditions.covariates)
+        self._covariates = [
+            (
+                name,
+                grouper(name, conditions.covariates),
+                conditions.covariates[name].sampler(conditions.sample.size),
+            )
+            for name in drawing_order(conditions.covariates)
+        ]
         self._mean, self._logvar = conditions.impact_effects()
         self._rhos = disturbance_correlations(
             conditions.covariates, self._mean, self._logvar, conditions.impact.baseline
@@ -53,12 +61,12 @@ class Population:
         conditions, size = self._conditions, self._conditions.sample.size
         disturbance = streams(ETA).standard_normal(size)
         data: dict[str, FloatArray] = {}
-        for name in self._order:
-            covariate = conditions.covariates[name]
-            group = group_of(covariate, conditions.covariates, data)
-            data[name] = covariate.draw(size, group, streams(f"covariates.{name}"))
-            if isinstance(covariate, Normal) and name in self._rhos:
-                data[name] = covariate.correlate(data[name], disturbance, self._rhos[name])
+        for name, group, draw in self._covariates:
+            data[name] = draw(group(data), streams(f"covariates.{name}"))
+        for name, rho in self._rhos.items():
+            data[name] = cast("Normal", conditions.covariates[name]).correlate(
+                data[name], disturbance, rho
+            )
 
         mean = conditions.impact.intercept + linear_predictor(self._mean, data, size)
         variance = conditions.impact.baseline * np.exp(linear_predictor(self._logvar, data, size))
