@@ -10,7 +10,7 @@ from mnlfa.arrays import ByteArray, FloatArray
 from mnlfa.compiled import kernel
 from mnlfa.estimation import binary
 from mnlfa.estimation.likelihood import evaluate
-from mnlfa.estimation.optimiser import Status, maximise
+from mnlfa.estimation.optimiser import Optimum, Status, maximise
 from mnlfa.estimation.pooling import Pooled, pool
 from mnlfa.estimation.specification import (
     INTERCEPTS,
@@ -59,22 +59,12 @@ class Estimator:
         self._units[self._units == 0] = 1
         self._design = np.ascontiguousarray(design / self._units)
         self._pooled: dict[Columns, Pooled] = {}
-        self._fits: dict[Specification, Fit] = {}
+        self._optima: dict[Specification, Optimum] = {}
 
     def fit(self, specification: Specification) -> Fit:
         """Fit a model by marginal maximum likelihood."""
-        if specification not in self._fits:
-            self._check_fits_data(specification)
-            self._fits[specification] = self._fit(specification)
-        return self._fits[specification]
-
-    def _fit(self, specification: Specification) -> Fit:
-        data = self._pool(specification.columns_used)
-        optimum = maximise(
-            partial(evaluate, specification, data),
-            specification.parameters(self._start(specification)),
-            partial(_extremity, specification, data),
-        )
+        self._check_fits_data(specification)
+        optimum, data = self._maximise(specification), self._pool(specification.columns_used)
         parameters = optimum.parameters / self._units[specification.column]
         eap, variance = optimum.evaluation.moments.take(data.row, axis=1)
         mean_loading, _, _, mean, marginal_variance = _describe(
@@ -94,6 +84,16 @@ class Estimator:
             eap_sd=np.sqrt(variance),
         )
 
+    def _maximise(self, specification: Specification) -> Optimum:
+        if specification not in self._optima:
+            data = self._pool(specification.columns_used)
+            self._optima[specification] = maximise(
+                partial(evaluate, specification, data),
+                specification.parameters(self._start(specification)),
+                partial(_extremity, specification, data),
+            )
+        return self._optima[specification]
+
     def _start(self, specification: Specification) -> FloatArray:
         """Return starting coefficients: those of the nearest simpler model that converged."""
         simpler = specification.simpler
@@ -103,10 +103,10 @@ class Estimator:
             guess = binary.starting_values(data.batches.responses, data.batches.frequency)
             start[0, INTERCEPTS], start[0, LOADINGS] = guess
             return start
-        fit = self.fit(simpler)
-        if fit.status is not Status.CONVERGED:
+        optimum = self._maximise(simpler)
+        if optimum.status is not Status.CONVERGED:
             return self._start(simpler)
-        return simpler.coefficients(fit.parameters, len(self._units)) * self._units[:, None]
+        return simpler.coefficients(optimum.parameters, len(self._units))
 
     def _pool(self, columns: Columns) -> Pooled:
         if columns not in self._pooled:

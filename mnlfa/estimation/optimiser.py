@@ -13,12 +13,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
-from scipy.linalg.lapack import dpotrf
 
 from mnlfa.arrays import FloatArray
-from mnlfa.compiled import kernel
 from mnlfa.estimation.likelihood import COMPLETE, GRADIENT, OBSERVED, Evaluation
 from mnlfa.estimation.quadrature import FINE, MEDIUM, ROUGH
+from mnlfa.estimation.quasi_newton import cholesky, new_memory, propose_step
 
 MAX_ITERATIONS = 300
 # Converged means that one more Newton step would be smaller than this in every parameter, and
@@ -77,7 +76,7 @@ def maximise(
     likelihood is so flat that any failure is put down to the same cause.
     """
     search = _Search(objective, start)
-    factor = _cholesky(search.point.information[0])
+    factor = cholesky(search.point.information[0])
     status = Status.SINGULAR if factor is None else None
     if factor is not None:
         search.restart(factor, ROUGH)
@@ -103,12 +102,12 @@ def _take_stock(search: "_Search") -> Status | None:
     complete, observed = point.information
 
     def keeps_share(share: float) -> bool:
-        return _cholesky(observed - share * complete) is not None
+        return cholesky(observed - share * complete) is not None
 
-    ridge, factor = 0.0, _cholesky(observed)
+    ridge, factor = 0.0, cholesky(observed)
     while factor is None and ridge < _MAX_RIDGE:
         ridge = max(4 * ridge, MIN_INFORMATION_SHARE)
-        factor = _cholesky(observed + ridge * complete)
+        factor = cholesky(observed + ridge * complete)
     if factor is None:
         return Status.BOUNDARY  # an item curve has become a step or a constant
     search.restart(factor, rule)
@@ -138,14 +137,13 @@ class _Search:
         self.parameters = start
         self.point = objective(start, COMPLETE, ROUGH)
         self.iterations = 0
+        self._direction = np.empty(start.size)
+        self._memory = new_memory(1 + _POLISHING_STEPS + _STEPS_PER_INFORMATION, start.size)
 
     def restart(self, factor: FloatArray, rule: int) -> None:
         """Forget past steps, and take curvature from a Cholesky factor found with ``rule``."""
         self._factor, self.rule, self._n_steps = factor, rule, 0
-        self._path = np.empty(
-            (2, 1 + _POLISHING_STEPS + _STEPS_PER_INFORMATION, self.parameters.size)
-        )
-        self._aim()
+        self._aim(0.0)
 
     def approach(self) -> None:
         """Take steps until the next is short or gains nothing, or curvature is due a refresh."""
@@ -167,13 +165,13 @@ class _Search:
         floor = self.point.loglik * (1 + (_WOBBLE if self.rule == FINE else _ROUGH_WOBBLE))
         rule = ROUGH if self.rule == ROUGH else FINE
         for _ in range(_MAX_HALVINGS):
-            trial = self.parameters + (self._direction if size == 1 else size * self._direction)
+            trial = self.parameters + (self._direction if size == 1.0 else size * self._direction)
             point = self.objective(trial, GRADIENT, rule)
             if point.loglik >= floor:
                 self.parameters, self.point = trial, point
                 # Gradients from different rules must not be subtracted.
                 self._n_steps, self.rule = self._n_steps + 1 if rule == self.rule else 0, rule
-                self._aim()
+                self._aim(size)
                 return True
             size /= 2
         return False
@@ -181,73 +179,8 @@ class _Search:
     def _is_settled(self) -> bool:
         return self.length < STEP_TOLERANCE and self.decrement < DECREMENT_TOLERANCE
 
-    def _aim(self) -> None:
-        self._direction, self.length, self.decrement = _quasi_newton_step(
-            self._factor,
-            self._path,
-            self._n_steps,
-            self.parameters,
-            self.point.gradient,
-            self.rule == ROUGH,
+    def _aim(self, last_size: float) -> None:
+        gradient, rescale = self.point.gradient, self.rule == ROUGH
+        self.length, self.decrement = propose_step(
+            self._factor, self._memory, self._n_steps, last_size, gradient, rescale, self._direction
         )
-
-
-def _cholesky(matrix: FloatArray) -> FloatArray | None:
-    """Return upper triangular U with U'U = ``matrix``, or None if it is not positive definite."""
-    factor, failure = dpotrf(matrix.T, lower=1, clean=0)
-    return None if failure else np.asarray(factor.T)
-
-
-@kernel
-def _quasi_newton_step(
-    factor: FloatArray,
-    path: FloatArray,
-    latest: int,
-    parameters: FloatArray,
-    gradient: FloatArray,
-    rescale: bool,
-) -> tuple[FloatArray, float, float]:
-    """Add a point to ``path``, and return the next step, its longest entry and its decrement.
-
-    This is the two-loop recursion of L-BFGS. It works in coordinates where the factored
-    information is the identity. ``path`` holds points and gradients in those coordinates.
-    """
-    n = gradient.size
-    direction = gradient.copy()
-    for a in range(n):
-        direction[a] /= factor[a, a]
-        row, rest, value = factor[a, a + 1 :], direction[a + 1 :], direction[a]
-        for b in range(row.size):
-            rest[b] -= row[b] * value
-        path[0, latest, a] = np.dot(factor[a, a:], parameters[a:])
-        path[1, latest, a] = value
-
-    steps, changes = np.empty((latest, n)), np.empty((latest, n))
-    inverse_curvature, shares = np.zeros(latest), np.empty(latest)
-    scale = 1.0
-    for k in range(latest - 1, -1, -1):
-        for a in range(n):
-            steps[k, a] = path[0, k + 1, a] - path[0, k, a]
-            changes[k, a] = path[1, k, a] - path[1, k + 1, a]
-        curvature, change_squared = np.dot(steps[k], changes[k]), np.dot(changes[k], changes[k])
-        if curvature > 1e-3 * change_squared:  # else the likelihood was not concave there
-            inverse_curvature[k] = 1 / curvature
-            if rescale and k == latest - 1:
-                scale = curvature / change_squared
-        shares[k] = inverse_curvature[k] * np.dot(steps[k], direction)
-        for a in range(n):
-            direction[a] -= shares[k] * changes[k, a]
-    for a in range(n):
-        direction[a] *= scale
-    for k in range(latest):
-        share = shares[k] - inverse_curvature[k] * np.dot(changes[k], direction)
-        for a in range(n):
-            direction[a] += share * steps[k, a]
-
-    decrement, length = np.dot(direction, path[1, latest]), 0.0
-    for a in range(n - 1, -1, -1):
-        direction[a] = (direction[a] - np.dot(factor[a, a + 1 :], direction[a + 1 :])) / factor[
-            a, a
-        ]
-        length = max(length, abs(direction[a]))
-    return direction, length, decrement

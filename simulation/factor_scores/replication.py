@@ -37,6 +37,7 @@ class Replication:
         sample = self.population.draw(streams)
         estimator = self.estimator(sample)
         eta = sample.variables[ETA]
+        centred_eta = eta - eta.sum() / eta.size
         results = []
         for name in scorings:
             if name not in self.specifications:
@@ -47,7 +48,7 @@ class Replication:
                 results.append(MethodResult(fit.status.value, fit.loglik, fit.iterations))
                 continue
             score = self.scores(name, fit)
-            estimates, correlation = self._regress(sample, score), _correlation(score, eta)
+            estimates, correlation = self._regress(sample, score), _correlation(score, centred_eta)
             results.append(
                 MethodResult(CONVERGED, fit.loglik, fit.iterations, correlation, estimates)
             )
@@ -98,6 +99,6 @@ def _specify(
     return terms, specifications
 
 
-def _correlation(a: FloatArray, b: FloatArray) -> float:
-    a, b = a - a.sum() / a.size, b - b.sum() / b.size
-    return float(a @ b / np.sqrt((a @ a) * (b @ b)))
+def _correlation(score: FloatArray, centred: FloatArray) -> float:
+    score = score - score.sum() / score.size
+    return float(score.dot(centred) / np.sqrt(score.dot(score) * centred.dot(centred)))
