@@ -1,4 +1,4 @@
-"""The study command line, installed as ``run-sim``. Commands import what they need, to start fast."""
+"""The study command line, installed as ``run-sim``. Commands import lazily, to start fast."""
 
 import sys
 import time

@@ -31,11 +31,9 @@ _Z_95 = 1.96
 
 def nearest_slice(summary: pd.DataFrame, where: Levels) -> dict[str, Level]:
     """Return ``where`` if it has results, and else the stored slice that shares most levels."""
-    stored = summary[list(where)].drop_duplicates()
-    if not where:
-        return {}
-    best = (stored == pd.Series(where)).sum(axis=1).idxmax()
-    return {factor: stored[factor].astype(object)[best] for factor in where}
+    slices = summary[list(where)].drop_duplicates().to_dict("records")
+    best = max(slices, key=lambda found: sum(found[f] == where[f] for f in where), default={})
+    return {factor: best[factor] for factor in where}
 
 
 def bar_chart(summary: pd.DataFrame, manifest: Manifest, figure: Mapping[str, Any]) -> Figure:
@@ -61,7 +59,9 @@ def bar_chart(summary: pd.DataFrame, manifest: Manifest, figure: Mapping[str, An
     n_rows, n_columns = -(-len(scorings) // _PANELS_PER_ROW), min(len(scorings), _PANELS_PER_ROW)
     with plot_style():
         canvas = Figure((PAGE_WIDTH_INCHES, 0.9 + 2.4 * n_rows), layout="constrained")
-        chart, footer = canvas.subfigures(2, height_ratios=[0.5 + 2.4 * n_rows, 0.4])
+        chart, footer = canvas.subfigures(
+            2, squeeze=False, height_ratios=[0.5 + 2.4 * n_rows, 0.4]
+        ).flat
         panels = chart.subplots(n_rows, n_columns, sharey=True, squeeze=False).ravel()
         for panel, scoring in zip(panels, scorings, strict=False):
             _draw_bars(panel, rows[rows["scoring"] == scoring], x, levels, colours)

@@ -1,7 +1,7 @@
 """Show how far a run has got: a bar on a terminal, and plain lines in a log."""
 
-import time
 from datetime import timedelta
+from time import monotonic
 from typing import Self
 
 from rich.console import Console
@@ -17,7 +17,7 @@ class ProgressDisplay:
         self._console, self._replications, self._cost = console, replications, cost
         self._replications_done, self._cost_done = 0, 0.0
         self._first: tuple[float, float] | None = None
-        self._logged = time.monotonic()
+        self._logged = monotonic()
         self._bar = Progress(
             BarColumn(),
             TaskProgressColumn(),
@@ -37,7 +37,7 @@ class ProgressDisplay:
             self._bar.stop()
 
     def advance(self, replications: int, cost: float) -> None:
-        now = time.monotonic()
+        now = monotonic()
         self._replications_done += replications
         self._cost_done += cost
         finished = self._replications_done == self._replications

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 
 import joblib
@@ -25,7 +25,7 @@ def available_cores() -> int:
 
 def run_tasks(
     work: Callable[[Task], Rows], tasks: Sequence[Task], jobs: int
-) -> Iterator[tuple[Task, Rows]]:
+) -> Generator[tuple[Task, Rows]]:
     """Yield each task with its rows, as they finish."""
     if not tasks:
         return

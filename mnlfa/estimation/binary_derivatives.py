@@ -42,7 +42,7 @@ def fill_gradient(
         eta = eta_from(grid, first)
         for node in range(first, last, WIDTH):
             expected = lanes.load(tables.probability, (node // WIDTH, item, 0))
-            expected *= lanes.load(tables.count, node)
+            expected *= lanes.load(tables.persons, node)
             intercept -= expected
             loading -= expected * eta
             eta += WIDTH * grid.step
@@ -51,7 +51,7 @@ def fill_gradient(
 
     mean = logvar = lanes.full(0.0)
     for node in range(first, last, WIDTH):
-        count, z = lanes.load(tables.count, node), z_from(grid, node)
+        count, z = lanes.load(tables.persons, node), z_from(grid, node)
         mean += count * z
         logvar += count * (z * z - 1.0)
     gradient[-2] = lanes.total(mean) / grid.sd
@@ -71,7 +71,7 @@ def fill_complete_information(
         intercept = cross = loading = lanes.full(0.0)
         for node in range(first, last, WIDTH):
             p, eta = lanes.load(tables.probability, (node // WIDTH, item, 0)), eta_from(grid, node)
-            weight = lanes.load(tables.count, node) * p * (1.0 - p)
+            weight = lanes.load(tables.persons, node) * p * (1.0 - p)
             intercept += weight
             cross += weight * eta
             loading += weight * eta * eta
@@ -81,7 +81,7 @@ def fill_complete_information(
         information[slot + 1, 1] = lanes.total(loading)
     n_persons = 0.0
     for node in range(first, last):
-        n_persons += tables.count[node]
+        n_persons += tables.persons[node]
     information[-2, 0] = n_persons / grid.sd**2
     information[-1, 1] = n_persons / 2
 
@@ -108,9 +108,9 @@ def missing_information(
     n_items, n_slots = data.responses.shape[0], gradient.size
     # The work grows with the square of the nodes, and the outermost hold nobody.
     low, high, n_rows = first, last, stop - start
-    while tables.count[low] < grid.negligible_density:
+    while tables.persons[low] < grid.negligible_density:
         low += 1
-    while tables.count[high - 1] < grid.negligible_density:
+    while tables.persons[high - 1] < grid.negligible_density:
         high -= 1
     n_nodes = high - low
 
@@ -141,7 +141,7 @@ def missing_information(
 
     between_nodes = np.dot(posterior, posterior.T)
     for node in range(n_nodes):
-        between_nodes[node, node] -= tables.count[low + node]
+        between_nodes[node, node] -= tables.persons[low + node]
     half = np.dot(shared.T, between_nodes)
     with_eta = np.dot(answers, deviations.T)
     for item in range(n_items):

@@ -39,8 +39,8 @@ class Tables(NamedTuple):
     rise: FloatArray  # (MAX_NODES,): exp(log_mass[q + 1] - log_mass[q])
     fall: FloatArray  # (MAX_NODES,): 1 / rise
     density: FloatArray  # (MAX_NODES, WIDTH): a few rows' posteriors, not yet normalised
-    count_by_lane: FloatArray  # (MAX_NODES, WIDTH)
-    count: FloatArray  # (MAX_NODES,): the expected number of persons at each node
+    persons_by_lane: FloatArray  # (MAX_NODES, WIDTH)
+    persons: FloatArray  # (MAX_NODES,): the expected number of persons at each node
     statistic: FloatArray  # (MAX_BATCH_ROWS + WIDTH,): B
     row_sums: FloatArray  # (2, MAX_BATCH_ROWS + WIDTH): frequency, and that times the mean of eta
     odds: FloatArray  # (2, n_items, WIDTH): of y = 1, at the highest and at the lowest nodes so far
@@ -57,7 +57,7 @@ def allocate_tables(n_items: int) -> Tables:
         np.empty((MAX_NODES, WIDTH)),
         np.empty((MAX_NODES, WIDTH)),
         np.empty(MAX_NODES),
-        np.empty(MAX_BATCH_ROWS + WIDTH),
+        np.zeros(MAX_BATCH_ROWS + WIDTH),
         np.empty((2, MAX_BATCH_ROWS + WIDTH)),
         np.empty((2, n_items, WIDTH)),
         np.zeros((2, n_items + WIDTH)),
@@ -83,14 +83,14 @@ def tabulate(
     grid = lay_grid(rule, slots[-2], slots[-1], max_information, max_loading)
     _start_odds(slots, grid, tables)
 
+    lowest, highest = np.inf, -np.inf
     for row in range(start, stop, WIDTH):
         statistic = lanes.full(0.0)
         for item in range(n_items):
             statistic += lanes.load(data.responses, (item, row)) * slots[2 * item + 1]
         lanes.store(tables.statistic, row - start, statistic)
-    lowest = highest = tables.statistic[0]
-    for row in range(stop - start):
-        lowest, highest = min(lowest, tables.statistic[row]), max(highest, tables.statistic[row])
+        _, low, high = _take_rows(tables.statistic, row - start, stop - row, np.inf)
+        lowest, highest = min(lowest, low), max(highest, high)
 
     first = last = CENTRE
     negligible = math.log(grid.negligible_density)
@@ -177,7 +177,7 @@ def integrate(
     ``weights`` is empty, it receives each row's posterior times the root of its frequency.
     """
     for node in range(first, last):
-        lanes.store(tables.count_by_lane, (node, 0), lanes.full(0.0))
+        lanes.store(tables.persons_by_lane, (node, 0), lanes.full(0.0))
     # Rows share a starting node, and this bounds how far their densities can climb from it.
     max_spread = _MAX_EXPONENT / ((last - first) * grid.step)
     log_width = log_node_width(grid)
@@ -211,7 +211,9 @@ def integrate(
         for node in range(bottom, top + 1):
             count = lanes.load(tables.density, (node, 0)) * (frequency * share)
             lanes.store(
-                tables.count_by_lane, (node, 0), lanes.load(tables.count_by_lane, (node, 0)) + count
+                tables.persons_by_lane,
+                (node, 0),
+                lanes.load(tables.persons_by_lane, (node, 0)) + count,
             )
         if weights.size:
             scale = lanes.sqrt(frequency) * share
@@ -223,7 +225,7 @@ def integrate(
     lanes.store(tables.row_sums, (1, stop - start), lanes.full(0.0))
 
     for node in range(first, last):
-        tables.count[node] = lanes.total(lanes.load(tables.count_by_lane, (node, 0)))
+        tables.persons[node] = lanes.total(lanes.load(tables.persons_by_lane, (node, 0)))
     return float(lanes.total(loglik))
 
 
@@ -232,13 +234,15 @@ def _take_rows(
     statistic: FloatArray, first: int, available: int, max_spread: float
 ) -> tuple[int, float, float]:
     """Return how many of the next rows can go side by side, and the range of their B."""
-    size, lowest, highest = 1, statistic[first], statistic[first]
-    while size < min(WIDTH, available):
-        low, high = min(lowest, statistic[first + size]), max(highest, statistic[first + size])
-        if high - low > max_spread:
-            break
-        size, lowest, highest = size + 1, low, high
-    return size, lowest, highest
+    values, size = lanes.load(statistic, first), min(WIDTH, available)
+    while True:
+        values = statistic[first] + (values - statistic[first]) * lanes.above(
+            float(size), lanes.positions()
+        )
+        lowest, highest = -lanes.largest(0.0 - values), lanes.largest(values)
+        if size == 1 or highest - lowest <= max_spread:
+            return size, lowest, highest
+        size //= 2
 
 
 @helper

@@ -14,9 +14,9 @@ from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from mnlfa.compiled import helper
 
@@ -138,6 +138,10 @@ def _exponent_to_low_bits(builder: Any, a: Any, carrier: Any) -> Any:
     return builder.bitcast(builder.or_(exponent, builder.bitcast(carrier, _BITS)), _REALS)
 
 
+def _intrinsic(function: Any) -> Any:
+    return extending.intrinsic(function)
+
+
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     kind = signature.args[0]
     array = context.make_array(kind)(context, builder, arguments[0])
@@ -150,7 +154,7 @@ def _index_type(array: Any) -> Any:
     return types.UniTuple(types.intp, array.ndim) if array.ndim > 1 else types.intp
 
 
-@intrinsic
+@_intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
     """Read the numbers that start at ``index`` of a C-ordered float array."""
 
@@ -160,7 +164,7 @@ def load(typing: Any, array: Any, index: Any) -> Any:
     return _lanes(array, _index_type(array)), emit
 
 
-@intrinsic
+@_intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     """Write lanes into a C-ordered float array, starting at ``index``."""
 
@@ -170,13 +174,13 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, _index_type(array), _lanes), emit
 
 
-@intrinsic
+@_intrinsic
 def full(typing: Any, value: Any) -> Any:
     """Return ``value`` in every lane."""
     return _lanes(types.float64), lambda context, builder, _, values: _spread(builder, values[0])
 
 
-@intrinsic
+@_intrinsic
 def positions(typing: Any) -> Any:
     """Return 0, 1, ... 7."""
     return _lanes(), lambda *_: _REALS([float(lane) for lane in range(WIDTH)])

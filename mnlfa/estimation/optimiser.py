@@ -42,6 +42,9 @@ _ROUGH_WOBBLE = 1e-5
 # A step that gains less than this, and is still long, is on a slope that flattens without end.
 _FLAT = 1e-4
 _LONG_STEP = 0.3
+# The share of a parameter's information that rounding alone can leave when columns are collinear.
+_COLLINEAR = 1e-11
+_NO_INFORMATION = 0.01
 
 
 class Status(StrEnum):
@@ -76,9 +79,11 @@ def maximise(
     likelihood is so flat that any failure is put down to the same cause.
     """
     search = _Search(objective, start)
-    factor = cholesky(search.point.information[0])
-    status = Status.SINGULAR if factor is None else None
-    if factor is not None:
+    complete = search.point.information[0]
+    factor, status = cholesky(complete), None
+    if factor is None or (factor.diagonal() ** 2 < _COLLINEAR * complete.diagonal()).any():
+        status = Status.SINGULAR
+    else:
         search.restart(factor, ROUGH)
     while status is None:
         search.approach()
@@ -96,37 +101,37 @@ def _take_stock(search: "_Search") -> Status | None:
     """Restart from observed information, and return a status if the search is over."""
     # Most fits are so clearly definite that a cheaper rule can show it. The rest come back here.
     rule = MEDIUM if search.rule == ROUGH else FINE
-    point = search.point = search.objective(search.parameters, OBSERVED, rule)
-    if math.isnan(point.loglik):
+    search.point = search.objective(search.parameters, OBSERVED, rule)
+    if math.isnan(search.point.loglik):
         return Status.BOUNDARY
-    complete, observed = point.information
+    complete, observed = search.point.information
 
     def keeps_share(share: float) -> bool:
         return cholesky(observed - share * complete) is not None
 
-    ridge, factor = 0.0, cholesky(observed)
-    while factor is None and ridge < _MAX_RIDGE:
-        ridge = max(4 * ridge, MIN_INFORMATION_SHARE)
-        factor = cholesky(observed + ridge * complete)
-    if factor is None:
-        return Status.BOUNDARY  # an item curve has become a step or a constant
+    factor = cholesky(observed) if rule == MEDIUM or keeps_share(MIN_INFORMATION_SHARE) else None
+    is_definite, ridge = factor is not None, 2 * MIN_INFORMATION_SHARE
+    while factor is None:
+        if ridge > _MAX_RIDGE:
+            return Status.BOUNDARY  # an item curve has become a step or a constant
+        factor, ridge = cholesky(observed + ridge * complete), 4 * ridge
     search.restart(factor, rule)
+
+    if rule == FINE and not is_definite and search.decrement < DECREMENT_TOLERANCE:
+        # Where a curve has flattened out, even complete data would say nothing about it.
+        pivots = cholesky(complete)
+        is_flat = pivots is None or pivots.diagonal().min() ** 2 < _NO_INFORMATION
+        return Status.BOUNDARY if is_flat else Status.SINGULAR
+    if rule == FINE and is_definite and search.decrement < _FLAT and search.length > _LONG_STEP:
+        return Status.BOUNDARY
     # Information changes about as fast as the parameters, so this margin shows that it is still
     # definite at the end of the step.
     margin = search.length + (MIN_INFORMATION_SHARE if rule == FINE else _MEDIUM_SHARE_ERROR)
-    if rule == MEDIUM and not search.step():
-        return None
-    if margin < _MAX_MARGIN and keeps_share(margin):
-        return Status.CONVERGED if search.polish() else None
-    if rule == MEDIUM:
-        return None
-    if search.decrement < _FLAT:
-        is_identified = keeps_share(MIN_INFORMATION_SHARE)
-        if is_identified and search.length > _LONG_STEP:
-            return Status.BOUNDARY
-        if not is_identified and search.decrement < DECREMENT_TOLERANCE:
-            return Status.SINGULAR
-    return None if search.step() else Status.STALLED
+    if not search.step():
+        return Status.STALLED if rule == FINE else None
+    if margin < _MAX_MARGIN and keeps_share(margin) and search.polish():
+        return Status.CONVERGED
+    return None
 
 
 class _Search:

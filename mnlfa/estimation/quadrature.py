@@ -23,9 +23,9 @@ class Rule(NamedTuple):
 
 
 # Every reported number comes from FINE, which errs by about 1e-7 in a person's log-likelihood.
-# The other two, with two thirds and half of its nodes, only help the search on its way.
+# The other two, with about 60% and 35% of its nodes, only help the search on its way.
 FINE, MEDIUM, ROUGH = range(3)
-RULES = Rule(1.05, 0.8, 1.1, 3e-8), Rule(1.5, 0.95, 1.7, 1e-5), Rule(1.9, 1.2, 2.3, 3e-4)
+RULES = Rule(1.05, 0.8, 1.1, 3e-8), Rule(1.5, 0.95, 1.7, 1e-5), Rule(2.15, 1.3, 2.7, 2e-3)
 
 MAX_NODES = 4096
 CENTRE = MAX_NODES // 2

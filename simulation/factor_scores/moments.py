@@ -44,8 +44,9 @@ def eta_moments(
             f"the log variance reaches {logvars[abs(logvars).argmax()]:.0f} for some persons. "
             "Centre the covariates, or use smaller coefficients.",
         )
-    variances, overall = baseline * np.exp(logvars), mass @ means
-    return EtaMoments(overall, mass @ (variances + (means - overall) ** 2), mass @ variances**0.5)
+    variances, overall = baseline * np.exp(logvars), float(mass @ means)
+    variance = float(mass @ (variances + (means - overall) ** 2))
+    return EtaMoments(overall, variance, float(mass @ variances**0.5))
 
 
 def disturbance_correlations(

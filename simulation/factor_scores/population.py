@@ -46,16 +46,15 @@ class Population:
         self.intercept_dif = [_nonzero(item.dif.intercept, conditions) for item in items]
         self.loading_dif = [_nonzero(item.dif.loading, conditions) for item in items]
         self._dif_terms = sorted_terms([*self.intercept_dif, *self.loading_dif])
-        # (2 * n_columns, n_items): the design's columns, and then each of them times eta.
+        # (2 * n_columns, n_items): for the design's columns, and then for each of them times eta.
         self._item_coefficients = np.array(
             [
-                [item.intercept, *(intercept_dif.get(term, 0.0) for term in self._dif_terms)]
-                + [item.loading, *(loading_dif.get(term, 0.0) for term in self._dif_terms)]
-                for item, intercept_dif, loading_dif in zip(
-                    items, self.intercept_dif, self.loading_dif, strict=True
-                )
+                [item.intercept for item in items],
+                *([dif.get(term, 0.0) for dif in self.intercept_dif] for term in self._dif_terms),
+                [item.loading for item in items],
+                *([dif.get(term, 0.0) for dif in self.loading_dif] for term in self._dif_terms),
             ]
-        ).T
+        )
 
     def draw(self, streams: Streams) -> Sample:
         conditions, size = self._conditions, self._conditions.sample.size

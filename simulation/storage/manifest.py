@@ -60,7 +60,7 @@ def read_manifest(path: Path) -> Manifest:
 
 
 def manifest_for(study: Study, replications: int, stored: Manifest | None) -> Manifest:
-    """Describe a folder once ``study`` has run in it. Refuses a study that contradicts ``stored``."""
+    """Describe a folder once ``study`` has run in it, unless that contradicts ``stored``."""
     factors, environments, reps_per_part = study.factors, [], REPS_PER_PART
     if stored is not None:
         for difference in _differences(stored, study):

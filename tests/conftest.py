@@ -1,0 +1,55 @@
+import sys
+from typing import NamedTuple
+
+import pytest
+from helpers import SMALL_DESIGN, edited
+from hypothesis import settings
+
+import run_sim
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
+settings.load_profile("seeded")
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Call the command line in this process."""
+
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["run-sim", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            run_sim.main()
+        return Outcome(stop.value.code, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def design(tmp_path):
+    """Write a design file, by default the small one, with some text replaced."""
+
+    def write(*replacements, text=SMALL_DESIGN):
+        path = tmp_path / "study.toml"
+        path.write_text(edited(text, *replacements), encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run(cli, design, tmp_path):
+    """Run a design on one worker into a folder under tmp_path, and expect success."""
+
+    def call(out, *options, path=None, report=False):
+        flags = ["--out", tmp_path / out, "--jobs", 1, *([] if report else ["--no-report"])]
+        outcome = cli("run", path or design(), *flags, *options)
+        assert outcome.status == 0, outcome.err
+        return tmp_path / out
+
+    return call

@@ -1,0 +1,137 @@
+"""Data, designs and commands that several test files use."""
+
+import os
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mnlfa.estimation.specification import Specification
+from simulation.design import load_study
+from simulation.factor_scores.population import design_columns
+from simulation.grid import select
+from simulation.streams import Streams
+
+ROOT = Path(__file__).parents[1]
+RUN_SIM = [sys.executable, str(ROOT / "run_sim.py")]
+CURRAN_TEXT = (ROOT / "designs" / "curran2018.toml").read_text()
+
+SMALL_DESIGN = """
+name = "small"
+replications = 6
+seed = 1
+
+[factors]
+n = [150, 201]
+slope = [0.2, 0.5]
+
+[sample]
+size = { factor = "n" }
+
+[covariates.group]
+distribution = "equal_groups"
+values = [0, 1]
+
+[covariates.x]
+distribution = "normal"
+
+[impact]
+mean = { group = { factor = "slope" } }
+variance = { baseline = 1.5 }
+
+[items]
+count = 6
+block = [
+    { loading = 1.2, intercept = 0.3 },
+    { loading = 1.0, intercept = -0.3 },
+    { loading = 0.9, intercept = 0.0, dif = { intercept = { group = 0.5 } } },
+]
+
+[outcomes.z]
+mean = { eta = 1, x = -0.5 }
+residual_variance = 2
+
+[scorings.plain]
+method = "eap"
+scale = "marginal"
+
+[scorings.full]
+method = "eap"
+mean = "group"
+dif = "population"
+scale = "population"
+
+[regressions]
+main = "z ~ score + x + group"
+"""
+
+
+@cache
+def curran():
+    return load_study("curran2018")
+
+
+def curran_cell(n, items, impact, dif_size, dif_share):
+    where = [f"{factor}={level}" for factor, level in locals().items()]
+    (cell,) = select(curran().cells, curran().factors, where)
+    return cell
+
+
+def curran_data(levels, rep):
+    """Return a replication's responses, design matrix, and scoring models by name."""
+    cell = curran_cell(*levels)
+    replication = curran().prepare(cell)
+    sample = replication.population.draw(Streams(curran().seed, cell.key, rep))
+    design = design_columns(replication.terms, sample.variables, cell.levels["n"]).T
+    return sample.responses, design, replication.specifications
+
+
+def simulate(seed, n=400, n_items=6):
+    """Return responses, a design (1, group, x) and a model with every kind of parameter."""
+    rng = np.random.default_rng(seed)
+    group, x = rng.integers(0, 2, n), rng.integers(-2, 3, n) / 2
+    eta = 0.5 * group + 0.3 * x + np.exp(0.15 * x) * rng.normal(size=n)
+    logit = rng.uniform(-1, 1, n_items) + rng.uniform(0.9, 1.8, n_items) * eta[:, None]
+    logit[:, 1] += group * (0.6 - 0.2 * eta)
+    responses = (rng.logistic(size=logit.shape) < logit).astype(np.uint8)
+    dif = tuple((1,) if item == 1 else () for item in range(n_items))
+    return responses, np.column_stack([np.ones(n), group, x]), Specification(dif, dif, (1, 2), (2,))
+
+
+def reference_case(name):
+    """Return the folder of another program's answers, or skip."""
+    if "MNLFA_REFERENCE_DIR" not in os.environ:
+        pytest.skip("MNLFA_REFERENCE_DIR is not set")
+    return Path(os.environ["MNLFA_REFERENCE_DIR"], name)
+
+
+def edited(text, *replacements):
+    for old, new in replacements:
+        assert old in text
+        text = text.replace(old, new, 1)
+    return text
+
+
+def run_process(*arguments, **options):
+    command = [*RUN_SIM, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+
+
+def stored(folder, table="estimates"):
+    """Read a table as a user would, in an order that does not depend on the files."""
+    frame = pd.read_parquet(Path(folder, table))
+    frame = frame[sorted(frame.columns)]
+    return frame.sort_values(list(frame.columns), ignore_index=True)
+
+
+def assert_same_rows(a, b):
+    for table in "estimates", "fits":
+        pd.testing.assert_frame_equal(stored(a, table), stored(b, table), check_exact=True)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
