@@ -10,6 +10,7 @@ import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
+from scipy.special import stdtrit
 
 from analysis.measures import ALPHA
 from mnlfa.plot_style import INK, PAGE_WIDTH_INCHES, palette, plot_style
@@ -26,7 +27,6 @@ _AXES: dict[str, tuple[str, float, tuple[float, ...]]] = {
 }
 _GROUP_WIDTH = 0.8
 _PANELS_PER_ROW = 4
-_Z_95 = 1.96
 
 
 def nearest_slice(summary: pd.DataFrame, where: Levels) -> dict[str, Level]:
@@ -51,7 +51,8 @@ def bar_chart(summary: pd.DataFrame, manifest: Manifest, figure: Mapping[str, An
         rows = rows[rows[column] == value]
     axis_label, scale, references = _AXES[measure]
     rows = rows.assign(
-        _value=scale * rows[measure], _margin=scale * _Z_95 * rows[f"{measure}_mcse"]
+        _value=scale * rows[measure],
+        _margin=scale * stdtrit(rows["reps_used"] - 1, 0.975) * rows[f"{measure}_mcse"],
     )
     terms, levels = list(dict.fromkeys(rows["term"])), manifest.factors[x]
     colours = dict(zip(terms, palette(len(terms)), strict=True))

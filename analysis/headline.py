@@ -12,7 +12,7 @@ def headline(summary: pd.DataFrame, fits: pd.DataFrame) -> Table:
         table.add_column(scoring, justify="right", overflow="fold")
 
     def add_row(label: str, values: list[str]) -> None:
-        table.add_row(label, *(value.replace("+nan%", "-").replace("nan", "-") for value in values))
+        table.add_row(label, *("-" if "nan" in value else value for value in values))
 
     by_scoring = [fits[fits["scoring"] == scoring] for scoring in scorings]
     add_row("Fits", [f"{rows['fits'].sum():,}" for rows in by_scoring])
@@ -29,11 +29,13 @@ def headline(summary: pd.DataFrame, fits: pd.DataFrame) -> Table:
     for (regression, term), rows in summary[~is_null].groupby(["regression", "term"], sort=False):
         biases = [rows.loc[rows["scoring"] == scoring, "relative_bias"] for scoring in scorings]
         add_row(
-            f"  {regression} {term}", [f"{max(b.max(), b.min(), key=abs):+.0%}" for b in biases]
+            f"  {regression} {term}", [f"{max(b.max(), b.min(), key=abs):+z.0%}" for b in biases]
         )
+    if is_null.any():
+        table.add_row("Type I error")
     for (regression, term), rows in summary[is_null].groupby(["regression", "term"], sort=False):
-        table.add_row(f"Type I error, {regression} {term}")
+        table.add_row(f"  {regression}\n  {term}")
         rates = [rows.loc[rows["scoring"] == scoring, "rejection_rate"] for scoring in scorings]
-        add_row("  mean", [f"{rate.mean():.3f}" for rate in rates])
-        add_row("  highest cell", [f"{rate.max():.3f}" for rate in rates])
+        add_row("    mean", [f"{rate.mean():.3f}" for rate in rates])
+        add_row("    highest cell", [f"{rate.max():.3f}" for rate in rates])
     return table

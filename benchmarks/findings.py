@@ -59,9 +59,8 @@ def main() -> None:
     print(f"{' / '.join(SCORINGS)} / true_score, with Monte Carlo standard errors")
     for finding, condition in FINDINGS:
         by_scoring = summary.query(condition).groupby("scoring", sort=False)
-        print(
-            f"{finding.__name__}, {condition}\n    {' / '.join(finding(rows) for _, rows in by_scoring)}"
-        )
+        print(f"{finding.__name__}, {condition}")
+        print("   ", " / ".join(finding(rows) for _, rows in by_scoring))
     print(fits.groupby("scoring", sort=False)["true_score_r"].agg(["min", "max"]).round(3))
     print(pd.read_parquet(results.path / "fits").groupby(["scoring", "status"]).size())
 

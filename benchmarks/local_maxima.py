@@ -38,7 +38,10 @@ def main() -> None:
                     start[0, LOADINGS] += 1.3
                     start[0, INTERCEPTS] -= 1
                     other = maximise(
-                        objective, model.parameters(start), lambda p: abs(p).max() / 20
+                        objective,
+                        model.parameters(start),
+                        model.metric(design.T @ design / len(design)),
+                        lambda p: abs(p).max() / 20,
                     )
                     gain = max(gain, other.evaluation.loglik - fit.loglik)
                 improved = fit.status == "converged" and gain > 0.01

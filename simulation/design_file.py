@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, ValidationError, mod
 from pydantic_core import ErrorDetails
 
 from mnlfa.errors import InputError, suggest
-from simulation.grid import is_spelt, levels_of
-from simulation.study import Factors, Levels
+from simulation.grid import find_level, levels_of
+from simulation.study import Factors, Level, Levels
 
 MAX_FILE_BYTES = 1_000_000
 _MAX_PROBLEMS_SHOWN = 5
@@ -132,11 +132,15 @@ class CellReader:
             self._written_at[key] = ("factors", self._use(value["factor"], key))
             return self._levels[value["factor"]]
         if isinstance(value.get("by"), str):
-            level = self._levels[self._use(value["by"], key)]
-            for spelling in value:
-                if is_spelt(level, spelling):
-                    return self._resolve(value[spelling], key, (*written, spelling))
-            raise DesignError(key, f'it has no entry for {value["by"]} = {level}. Add "{level}".')
+            factor = self._use(value["by"], key)
+            entries = {}
+            for spelling in sorted(value.keys() - {"by"}):
+                with at(*key, spelling):
+                    entries[_entry_level(self._factors, factor, spelling)] = spelling
+            level = self._levels[factor]
+            if level not in entries:
+                raise DesignError(key, f'it has no entry for {factor} = {level}. Add "{level}".')
+            return self._resolve(value[entries[level]], key, (*written, entries[level]))
         return {k: self._resolve(v, (*key, k), (*written, k)) for k, v in value.items()}
 
     def _use(self, factor: str, key: Key) -> str:
@@ -150,6 +154,16 @@ class CellReader:
         written = (*self._written_at.get(key[:known], ()), *key[known:])
         used_as = f" (used as {spell_key(key)})" if written[:1] != key[:1] else ""
         return f"{self._path}: {spell_key(written)}{used_as}: {problem}"
+
+
+def _entry_level(factors: Factors, factor: str, spelling: str) -> Level:
+    try:
+        return find_level(factors, factor, spelling)
+    except InputError as error:
+        raise InputError(
+            f"{error} A table with `by` holds one entry for each level and nothing else: move this "
+            "key into the entries, or remove it."
+        ) from None
 
 
 def spell_key(key: Key) -> str:

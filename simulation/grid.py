@@ -29,7 +29,7 @@ def select(cells: Sequence[Cell], factors: Factors, where: Iterable[str]) -> lis
 def find_level(factors: Factors, factor: str, spelling: Level) -> Level:
     """Return the level of ``factor`` that is spelt so."""
     for level in levels_of(factors, factor):
-        if is_spelt(level, spelling):
+        if _is_spelt(level, spelling):
             return level
     raise InputError(f'{factor} has no level "{spelling}". {suggest(spelling, factors[factor])}')
 
@@ -40,7 +40,7 @@ def levels_of(factors: Factors, factor: object) -> Sequence[Level]:
     return factors[factor]
 
 
-def is_spelt(level: Level, spelling: Level) -> bool:
+def _is_spelt(level: Level, spelling: Level) -> bool:
     """Compare numbers by value, so that .33 is 0.33, and text exactly."""
     try:
         return level == (spelling if isinstance(level, str) else float(spelling))

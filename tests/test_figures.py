@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import CURRAN_TEXT
+from scipy.stats import t
 
 from analysis.figures import bar_chart
 from simulation.storage.folder import Results
@@ -37,7 +38,9 @@ def test_the_papers_figures_show_the_summarys_numbers(run):
         np.testing.assert_allclose(
             whiskers[:, 0, 0], [bar.get_center()[0] for bar in bars], atol=1e-9
         )
-        np.testing.assert_allclose(np.ptp(whiskers[:, :, 1], axis=1), 392 * rows.relative_bias_mcse)
+        np.testing.assert_allclose(
+            np.ptp(whiskers[:, :, 1], axis=1), 200 * t.ppf(0.975, 2) * rows.relative_bias_mcse
+        )
         assert {line.get_ydata()[0] for line in panel.lines} == {-10, 0, 10}
 
 

@@ -96,6 +96,33 @@ def test_covariate_units_do_not_matter(seed, unit):
     np.testing.assert_allclose(scaled.parameters * units[model.column], plain.parameters, atol=1e-3)
 
 
+@given(seeds, st.sampled_from([-13, 100, 2000]))
+def test_a_covariates_origin_only_moves_the_scale(seed, origin):
+    responses, design, _ = simulate(seed, n=800)
+    dif = ((), (1, 2, 3), (), (), (), ())
+    model = Specification(dif, dif, (1, 2, 3), (2,))
+    near, far = (
+        np.c_[design[:, :2], x, x * design[:, 1]] for x in (design[:, 2], design[:, 2] + origin)
+    )
+    estimator = Estimator(responses, far)
+    plain, moved = Estimator(responses, near).fit(model), estimator.fit(model)
+    assert moved.status == plain.status
+    if plain.status == "converged":
+        assert moved.loglik == pytest.approx(plain.loglik, abs=1e-4)
+        assert np.corrcoef(moved.eap, plain.eap)[0, 1] > 1 - 1e-7
+        assert moved.eap.std() == pytest.approx(plain.eap.std(), rel=0.1)
+
+
+def test_parameters_are_those_of_the_design_as_it_came():
+    responses, design, _ = simulate(1)
+    design[:, 1] += 10
+    model = Specification(((), (1,), (), (), (), ()), ((), (1,), (), (), (), ()))
+    fit = Estimator(responses, design).fit(model)
+    assert dense(model, responses, design, fit.parameters).loglik == pytest.approx(
+        fit.loglik, abs=1e-4
+    )
+
+
 @given(seeds, st.integers(0, 2))
 def test_reverse_keyed_items_change_nothing_else(seed, n_reversed):
     responses, design, model = simulate(seed, n=800, n_items=8)

@@ -90,7 +90,44 @@ def test_the_marginal_scale_gives_eta_mean_0_and_variance_1(design):
     replication = study.prepare(cell)
     sample = replication.population.draw(Streams(1, cell.key, 1))
     fit = replication.estimator(sample).fit(replication.specifications["impact_dif"])
-    score = replication.scores("impact_dif", fit)
+    score = replication.scores("impact_dif", fit, sample)
     error_variance = np.mean(fit.eap_sd**2) * score.var() / fit.eap.var()
     assert score.mean() == pytest.approx(0, abs=0.01)
     assert score.var() + error_variance == pytest.approx(1, abs=0.01)
+
+
+def score_rows(run, path, scoring):
+    folder = run("out", "--reps", 30, path=path)
+    assert (stored(folder, "fits").status == "converged").all()
+    return stored(folder).query(f"term == 'score' and scoring == '{scoring}'")
+
+
+LARGE = "[150, 201]", "[1500]"
+NO_GROUP_TERM = "score + x + group", "score + x"
+
+
+@pytest.mark.parametrize("sign", ["", "-"])
+def test_scores_point_the_way_of_eta_however_the_items_are_keyed(run, design, sign):
+    keyed = ("loading = 1.2", "loading = -1.9"), ("loading = 1.0", f"loading = {sign}1.0")
+    rows = score_rows(run, design(LARGE, *keyed), "full")
+    assert rows.estimate.min() > 0.7
+
+
+def test_a_covariate_far_from_zero_gives_unbiased_scores(run, design):
+    years = ("[0, 1]", "[2010, 2012]"), (", dif = { intercept = { group = 0.5 } }", "")
+    recentred = ("[0.2, 0.5]", "[0.25]"), ("mean = { group", "mean = { intercept = -502.75, group")
+    moderated = 'mean = "group"', 'mean = "group"\nvariance = "group"'
+    rows = score_rows(run, design(LARGE, *years, *recentred, moderated), "full")
+    assert rows.estimate.mean() == pytest.approx(1, abs=3 * rows.estimate.sem())
+    assert rows.estimate.std() < 0.08
+
+
+def test_the_population_marginal_scale_recovers_a_slope_whatever_etas_variance(run, design):
+    path = design(
+        LARGE,
+        NO_GROUP_TERM,
+        ("baseline = 1.5", "baseline = 4"),
+        ('"marginal"', '"population_marginal"'),
+    )
+    rows = score_rows(run, path, "plain")
+    assert rows.estimate.mean() == pytest.approx(1, abs=0.02)

@@ -50,14 +50,24 @@ class Estimator:
     the same whichever other models were asked for.
     """
 
-    def __init__(self, responses: ByteArray, design: FloatArray) -> None:
-        """Take (n_persons, n_items) answers of 0 or 1, and a design whose column 0 is all ones."""
+    def __init__(
+        self, responses: ByteArray, design: FloatArray, anchor: FloatArray | None = None
+    ) -> None:
+        """Take (n_persons, n_items) answers of 0 or 1, and a design whose column 0 is all ones.
+
+        Eta has mean 0 and variance 1 where the other columns have the values in ``anchor``. By
+        default ``choose_anchor`` picks one for each.
+        """
         _check_data(responses, design)
         self._responses = np.ascontiguousarray(responses, dtype=np.uint8)
-        # The optimiser sees columns of equal size, so that their units cannot matter.
-        self._units = np.sqrt(np.einsum("jc,jc->c", design, design) / len(design))
-        self._units[self._units == 0] = 1
-        self._design = np.ascontiguousarray(design / self._units)
+        if anchor is None:
+            anchor = np.array([choose_anchor(column) for column in design.T[1:]])
+        self.anchor, self._origin = anchor, np.concatenate([[0.0], anchor])
+        self._is_moved = bool(anchor.any())
+        self._design = np.ascontiguousarray(
+            design - self._origin if self._is_moved else design, dtype=float
+        )
+        self._mean_products = self._design.T @ self._design / len(design)
         self._pooled: dict[Columns, Pooled] = {}
         self._optima: dict[Specification, Optimum] = {}
 
@@ -65,7 +75,11 @@ class Estimator:
         """Fit a model by marginal maximum likelihood."""
         self._check_fits_data(specification)
         optimum, data = self._maximise(specification), self._pool(specification.columns_used)
-        parameters = optimum.parameters / self._units[specification.column]
+        parameters = optimum.parameters
+        if self._is_moved:  # give items' constants for the design as it came
+            coefficients = specification.coefficients(parameters, self._origin.size)
+            coefficients[0] -= self._origin @ coefficients
+            parameters = specification.parameters(coefficients)
         eap, variance = optimum.evaluation.moments.take(data.row, axis=1)
         mean_loading, _, _, mean, marginal_variance = _describe(
             specification, data, optimum.parameters
@@ -90,6 +104,7 @@ class Estimator:
             self._optima[specification] = maximise(
                 partial(evaluate, specification, data),
                 specification.parameters(self._start(specification)),
+                specification.metric(self._mean_products),
                 partial(_extremity, specification, data),
             )
         return self._optima[specification]
@@ -99,14 +114,14 @@ class Estimator:
         simpler = specification.simpler
         if simpler is None:
             data = self._pool((0,))
-            start = np.zeros((len(self._units), specification.n_slots))
+            start = np.zeros((self._origin.size, specification.n_slots))
             guess = binary.starting_values(data.batches.responses, data.batches.frequency)
             start[0, INTERCEPTS], start[0, LOADINGS] = guess
             return start
         optimum = self._maximise(simpler)
         if optimum.status is not Status.CONVERGED:
             return self._start(simpler)
-        return simpler.coefficients(optimum.parameters, len(self._units))
+        return simpler.coefficients(optimum.parameters, self._origin.size)
 
     def _pool(self, columns: Columns) -> Pooled:
         if columns not in self._pooled:
@@ -120,6 +135,14 @@ class Estimator:
         for column in specification.columns_used:
             if not 0 <= column < n_columns:
                 raise ValueError(f"The model uses column {column} of a design with {n_columns}.")
+
+
+def choose_anchor(values: FloatArray, weights: FloatArray | None = None) -> float:
+    """Return 0 if it is within a covariate's range, and else the covariate's mean.
+
+    A scale that is set far from the data, as at age 0, rests on extrapolation.
+    """
+    return 0.0 if values.min() <= 0 <= values.max() else float(np.average(values, weights=weights))
 
 
 def _check_data(responses: ByteArray, design: FloatArray) -> None:

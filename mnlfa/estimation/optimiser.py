@@ -4,7 +4,8 @@ Observed information costs about ten gradients, so most steps are quasi-Newton (
 They start from complete-data information, which makes the first an EM step. Observed information
 replaces it when they slow down, and has the last word on convergence.
 
-Parameters must be scaled so that a change of 1 is large and a change of 0.001 is negligible.
+A step's length is its largest root mean square change in any slot, so the design's units and
+correlations cannot matter.
 """
 
 import math
@@ -20,7 +21,7 @@ from mnlfa.estimation.quadrature import FINE, MEDIUM, ROUGH
 from mnlfa.estimation.quasi_newton import cholesky, new_memory, propose_step
 
 MAX_ITERATIONS = 300
-# Converged means that one more Newton step would be smaller than this in every parameter, and
+# Converged means that one more Newton step would be shorter than this, and
 # would have a decrement (twice its gain in log-likelihood) under the next.
 STEP_TOLERANCE = 1e-4
 DECREMENT_TOLERANCE = 1e-5
@@ -28,7 +29,7 @@ DECREMENT_TOLERANCE = 1e-5
 # direction. Anything less is within the quadrature's error of nothing.
 MIN_INFORMATION_SHARE = 1e-4
 
-_NEAR = 0.01
+_NEAR = 0.014
 _MEDIUM_SHARE_ERROR = 0.01
 _MAX_MARGIN = 0.15
 _STEPS_PER_INFORMATION = 22
@@ -71,14 +72,17 @@ Objective = Callable[[FloatArray, int, int], Evaluation]
 
 
 def maximise(
-    objective: Objective, start: FloatArray, extremity: Callable[[FloatArray], float]
+    objective: Objective,
+    start: FloatArray,
+    metric: FloatArray,
+    extremity: Callable[[FloatArray], float],
 ) -> Optimum:
     """Maximise ``objective(parameters, depth, rule)``.
 
     ``extremity(parameters)`` passes 1 where an estimate has run off. Beyond half of that, the
     likelihood is so flat that any failure is put down to the same cause.
     """
-    search = _Search(objective, start)
+    search = _Search(objective, start, metric)
     complete = search.point.information[0]
     factor, status = cholesky(complete), None
     if factor is None or (factor.diagonal() ** 2 < _COLLINEAR * complete.diagonal()).any():
@@ -120,7 +124,9 @@ def _take_stock(search: "_Search") -> Status | None:
     if rule == FINE and not is_definite and search.decrement < DECREMENT_TOLERANCE:
         # Where a curve has flattened out, even complete data would say nothing about it.
         pivots = cholesky(complete)
-        is_flat = pivots is None or pivots.diagonal().min() ** 2 < _NO_INFORMATION
+        is_flat = (
+            pivots is None or (pivots.diagonal() ** 2 < _NO_INFORMATION * search.metric[:, 0]).any()
+        )
         return Status.BOUNDARY if is_flat else Status.SINGULAR
     if rule == FINE and is_definite and search.decrement < _FLAT and search.length > _LONG_STEP:
         return Status.BOUNDARY
@@ -137,8 +143,8 @@ def _take_stock(search: "_Search") -> Status | None:
 class _Search:
     """The current point, and the curvature learnt since the last restart."""
 
-    def __init__(self, objective: Objective, start: FloatArray) -> None:
-        self.objective = objective
+    def __init__(self, objective: Objective, start: FloatArray, metric: FloatArray) -> None:
+        self.objective, self.metric = objective, metric
         self.parameters = start
         self.point = objective(start, COMPLETE, ROUGH)
         self.iterations = 0
@@ -187,5 +193,12 @@ class _Search:
     def _aim(self, last_size: float) -> None:
         gradient, rescale = self.point.gradient, self.rule == ROUGH
         self.length, self.decrement = propose_step(
-            self._factor, self._memory, self._n_steps, last_size, gradient, rescale, self._direction
+            self._factor,
+            self._memory,
+            self._n_steps,
+            last_size,
+            gradient,
+            rescale,
+            self._direction,
+            self.metric,
         )

@@ -1,5 +1,7 @@
 """Steps from a factored information matrix, corrected by the gradients seen since (L-BFGS)."""
 
+import math
+
 import numpy as np
 from scipy.linalg.lapack import dpotrf
 
@@ -28,12 +30,16 @@ def propose_step(
     gradient: FloatArray,
     rescale: bool,
     step: FloatArray,
+    metric: FloatArray,
 ) -> tuple[float, float]:
-    """Write the next ``step``, and return its longest entry and its decrement.
+    """Write the next ``step``, and return its length and its decrement.
 
     ``n_steps`` proposals have been taken with this ``memory``, the last at ``last_size`` of its
     length. With ``rescale``, the factor's overall size is learnt from that last step. The work is
     the usual two loops, in coordinates where the factored information is the identity.
+
+    Row a of ``metric`` holds the mean products of parameter a's design column with those of a,
+    a + 1, ... in the same slot, then NaN. Length is the largest root mean square change in a slot.
     """
     n = gradient.size
     whitened, direction = memory[n_steps, _GRADIENTS], memory[n_steps, _STEPS]
@@ -71,11 +77,18 @@ def propose_step(
         for a in range(n):
             direction[a] += share * memory[k, _STEPS, a]
 
-    length = decrement = 0.0
+    longest = in_slot = decrement = 0.0
     for a in range(n - 1, -1, -1):
         known = 0.0
         for b in range(np.uint64(a + 1), np.uint64(n)):
             known += factor[a, b] * step[b]
         step[a] = (direction[a] - known) / factor[a, a]
-        length, decrement = max(length, abs(step[a])), decrement + step[a] * gradient[a]
-    return length, decrement
+        decrement += step[a] * gradient[a]
+        if np.isnan(metric[a, 1]):  # the last parameter of a slot
+            longest, in_slot = max(longest, in_slot), 0.0
+        in_slot += metric[a, 0] * step[a] ** 2
+        offset = 1
+        while not np.isnan(metric[a, offset]):
+            in_slot += 2 * metric[a, offset] * step[a] * step[a + offset]
+            offset += 1
+    return math.sqrt(max(longest, in_slot)), decrement

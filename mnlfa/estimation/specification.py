@@ -28,7 +28,7 @@ class Specification:
     """The design columns that moderate each part of a model, not counting the constant.
 
     ``intercept_dif`` and ``loading_dif`` have one entry per item. The latent mean and log variance
-    have no constant, so both are 0 where every other column is 0.
+    have no constant, so both are 0 at the design's anchor.
     """
 
     intercept_dif: tuple[Columns, ...]
@@ -91,6 +91,20 @@ class Specification:
     def parameters(self, coefficients: FloatArray) -> FloatArray:
         """Pick this model's parameters out of a matrix laid out by ``coefficients``."""
         return coefficients.take(self._place)
+
+    def metric(self, mean_products: FloatArray) -> FloatArray:
+        """Lay out the design's (n_columns, n_columns) mean products as ``propose_step`` wants."""
+        columns, neighbours = self._neighbours
+        return np.where(neighbours, mean_products[self.column[:, None], columns], np.nan)
+
+    @cached_property
+    def _neighbours(self) -> tuple[Indices, BoolArray]:
+        """The columns of the parameters that follow each one, and which of those share its slot."""
+        following = np.arange(self.slot.size)[:, None] + np.arange(
+            1 + max(map(len, self._columns_by_slot))
+        )
+        exists, following = following < self.slot.size, following % self.slot.size
+        return self.column[following], exists & (self.slot[following] == self.slot[:, None])
 
     def names(self, items: Sequence[str], columns: Sequence[str]) -> list[str]:
         """Name the parameters, as in ``y2.loading``, ``y2.loading:age`` and ``logvar:sex``."""

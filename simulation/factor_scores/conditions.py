@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mnlfa.errors import InputError, suggest
 from mnlfa.terms import Term, parse_formula, parse_terms
@@ -21,6 +21,10 @@ ETA, SCORE, INTERCEPT, BASELINE = "eta", "score", "intercept", "baseline"
 # Each entry of these tables is a section of its own, so a stored study can gain more of them.
 _OPEN_TABLES = ("covariates", "outcomes", "scorings", "regressions")
 
+# TOML reads 1e3 as a decimal.
+Count = Annotated[
+    int, BeforeValidator(lambda v: int(v) if isinstance(v, float) and v.is_integer() else v)
+]
 Coefficients = dict[str, float]
 # Spaced in one way, so that a change of spacing is no change to the design.
 Formula = Annotated[
@@ -37,7 +41,7 @@ def effects(table: Coefficients, variables: Collection[str], constant: str = "")
 
 
 class Sample(Section):
-    size: int = Field(ge=10, le=MAX_PERSONS)
+    size: Count = Field(ge=10, le=MAX_PERSONS)
 
 
 class Impact(Section):
@@ -72,7 +76,7 @@ class Item(Section):
 
 
 class Items(Section):
-    count: int = Field(ge=3, le=MAX_ITEMS)
+    count: Count = Field(ge=3, le=MAX_ITEMS)
     dif_share: float | None = Field(None, ge=0, le=1)
     block: list[Item] = Field(min_length=1)
 
@@ -104,12 +108,15 @@ class Scoring(Section):
     mean: Formula = ""
     variance: Formula = ""
     dif: Literal["none", "population"] = "none"
-    scale: Literal["marginal", "population"] | None = None
+    scale: Literal["marginal", "population", "population_marginal"] | None = None
 
     @model_validator(mode="after")
     def _check_keys_suit_method(self) -> Self:
         if self.method == "eap" and self.scale is None:
-            raise DesignError(("scale",), 'this key is missing. Add "marginal" or "population".')
+            raise DesignError(
+                ("scale",),
+                'this key is missing. Add "marginal", "population" or "population_marginal".',
+            )
         if self.method == "true_score":
             for key in sorted(self.model_dump(exclude_defaults=True).keys() - {"method"}):
                 raise DesignError((key,), "true scores have no model. Remove this key.")

@@ -36,7 +36,7 @@ def linear_predictor(effects: Effects, data: Drawn, size: int) -> FloatArray:
 def eta_moments(
     covariates: Covariates, mean: Effects, logvar: Effects, baseline: float
 ) -> EtaMoments:
-    values, mass = _joint_support(covariates, {name for term in (*mean, *logvar) for name in term})
+    values, mass = joint_support(covariates, {name for term in (*mean, *logvar) for name in term})
     means, logvars = (linear_predictor(effects, values, mass.size) for effects in (mean, logvar))
     if abs(logvars).max() > _MAX_LOGVAR:
         raise DesignError(
@@ -65,7 +65,7 @@ def disturbance_correlations(
     return {name: correlation / highest for name, correlation in stated.items()}
 
 
-def _joint_support(covariates: Covariates, names: Collection[str]) -> tuple[Drawn, FloatArray]:
+def joint_support(covariates: Covariates, names: Collection[str]) -> tuple[Drawn, FloatArray]:
     """Return every combination of values of the named covariates, and its probability."""
     order, needed = drawing_order(covariates), set(names)
     for name in reversed(order):

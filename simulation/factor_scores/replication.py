@@ -1,6 +1,5 @@
 """One replication: generate data, score it in each way, and regress the outcomes on the scores."""
 
-import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,6 +12,7 @@ from mnlfa.regression import Regressions
 from mnlfa.terms import Term, parse_formula, term_values
 from simulation.factor_scores.conditions import ETA, SCORE, Conditions
 from simulation.factor_scores.population import Population, Sample, design_columns, sorted_terms
+from simulation.factor_scores.scales import Scales
 from simulation.streams import Streams
 from simulation.study import CONVERGED, MethodResult
 
@@ -24,6 +24,7 @@ class Replication:
         self._conditions = conditions
         self.population = Population(conditions)
         self.terms, self.specifications = _specify(conditions, self.population)
+        self._scales = Scales(conditions, self.terms)
 
         models = [conditions.regression(name) for name in conditions.regressions]
         by_model = [[*predictors.values(), (outcome,)] for outcome, predictors in models]
@@ -47,7 +48,7 @@ class Replication:
             if fit.status is not Status.CONVERGED:
                 results.append(MethodResult(fit.status.value, fit.loglik, fit.iterations))
                 continue
-            score = self.scores(name, fit)
+            score = self.scores(name, fit, sample)
             estimates, correlation = self._regress(sample, score), _correlation(score, centred_eta)
             results.append(
                 MethodResult(CONVERGED, fit.loglik, fit.iterations, correlation, estimates)
@@ -56,14 +57,11 @@ class Replication:
 
     def estimator(self, sample: Sample) -> Estimator:
         design = design_columns(self.terms, sample.variables, len(sample.responses))
-        return Estimator(sample.responses, design.T)
+        return Estimator(sample.responses, design.T, self._scales.anchor)
 
-    def scores(self, scoring: str, fit: Fit) -> FloatArray:
-        """Put EAPs, which have mean 0 and variance 1 at the origin, on the scoring's scale."""
-        if self._conditions.scorings[scoring].scale == "population":
-            impact = self._conditions.impact
-            return impact.intercept + math.sqrt(impact.baseline) * fit.eap
-        return (fit.eap - fit.marginal_mean) / math.sqrt(fit.marginal_variance)
+    def scores(self, scoring: str, fit: Fit, sample: Sample) -> FloatArray:
+        rule = str(self._conditions.scorings[scoring].scale)
+        return self._scales.apply(rule, fit, sample.variables[ETA])
 
     def _regress(self, sample: Sample, score: FloatArray) -> FloatArray:
         data = sample.variables | {SCORE: score}

@@ -49,9 +49,6 @@ class Part:
     def mask(self, reps: Iterable[int]) -> int:
         return sum(1 << (rep - self.reps.start) for rep in reps)
 
-    def reps_in(self, mask: int) -> list[int]:
-        return [rep for rep in self.reps if mask >> (rep - self.reps.start) & 1] if mask else []
-
 
 def union(a: Held, b: Held) -> Held:
     merged = {method: dict(masks) for method, masks in a.items()}

@@ -1,0 +1,49 @@
+"""Put factor scores on the scale that a design asks for."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from mnlfa.arrays import FloatArray
+from mnlfa.estimation.fitting import Fit, choose_anchor
+from mnlfa.terms import Term
+from simulation.factor_scores.conditions import Conditions
+from simulation.factor_scores.moments import eta_moments, joint_support, linear_predictor
+from simulation.factor_scores.population import design_columns
+
+# Values rarer than this do not count towards a covariate's range.
+_RARE = 1e-3
+
+
+class Scales:
+    """A cell's scale rules. The anchor comes from the population, so all replications share it."""
+
+    def __init__(self, conditions: Conditions, terms: Sequence[Term]) -> None:
+        point = {}
+        for name in conditions.covariates:
+            support, mass = joint_support(conditions.covariates, [name])
+            common = mass > _RARE * mass.max()
+            point[name] = np.array([choose_anchor(support[name][common], mass[common])])
+        self.anchor = design_columns(terms, point, 1)[1:, 0]
+
+        impact, (mean, logvar) = conditions.impact, conditions.impact_effects()
+        overall = eta_moments(conditions.covariates, mean, logvar, impact.baseline)
+        self._targets = {
+            "marginal": (0.0, 1.0),
+            "population_marginal": (impact.intercept + overall.mean, overall.variance),
+            "population": (
+                impact.intercept + linear_predictor(mean, point, 1).item(),
+                impact.baseline * math.exp(linear_predictor(logvar, point, 1).item()),
+            ),
+        }
+
+    def apply(self, rule: str, fit: Fit, eta: FloatArray) -> FloatArray:
+        """Rescale a fit's EAPs, and point them the way of the true scores."""
+        mean, variance = self._targets[rule]
+        at_anchor = rule == "population"
+        own_mean, own_variance = (0, 1) if at_anchor else (fit.marginal_mean, fit.marginal_variance)
+        # With many reverse-keyed items, the data alone cannot say which way the factor points.
+        covariance = fit.eap.dot(eta) - fit.eap.sum() * eta.sum() / eta.size
+        slope = math.copysign(math.sqrt(variance / own_variance), covariance)
+        return slope * fit.eap + (mean - slope * own_mean)
