@@ -1,5 +1,9 @@
 """The study command line, installed as ``run-sim``. Commands import lazily, to start fast."""
 
+import dataclasses
+import json
+import math
+import shlex
 import sys
 import time
 from pathlib import Path
@@ -8,9 +12,9 @@ from typing import Annotated
 import typer
 from rich.console import Console
 
-from mnlfa.errors import InputError
+from mnlfa.errors import InputError, UnfinishedError
 
-BAD_INPUT, UNFINISHED = 2, 3
+DIFFERS, BAD_INPUT, UNFINISHED = 1, 2, 3
 
 app = typer.Typer(
     add_completion=False,
@@ -21,6 +25,24 @@ app = typer.Typer(
 # Paths and labels are users' text, so nothing is read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 
+Design = Annotated[str, typer.Argument(help="A TOML file, or a shipped design: curran2018.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
+Reps = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Replications per cell. [default: the design's]"),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(min=1, metavar="N", help="Worker processes. [default: all usable cores]"),
+]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FACTOR=LEVEL[,LEVEL]", help="Only these cells. May be repeated."),
+]
+NoReport = Annotated[
+    bool, typer.Option("--no-report", help="Store raw rows only: no summary or figures.")
+]
+
 
 @app.callback()
 def commands() -> None:
@@ -29,58 +51,189 @@ def commands() -> None:
 
 @app.command(epilog="Example: run-sim run curran2018 --where n=500 --where items=6,12 --reps 100")
 def run(
-    design: Annotated[str, typer.Argument(help="A TOML file, or a shipped design: curran2018.")],
+    design: Design,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The results folder. [default: results/NAME]")
     ] = None,
-    reps: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Replications per cell. [default: the design's]"),
+    reps: Reps = None,
+    jobs: Jobs = None,
+    where: Where = None,
+    shard: Annotated[
+        str | None, typer.Option(metavar="I/N", help="Only the I-th of N shares of equal cost.")
     ] = None,
-    jobs: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="Worker processes. [default: all usable cores]"),
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Use this Dask scheduler's workers.")
     ] = None,
-    where: Annotated[
-        list[str] | None,
-        typer.Option(metavar="FACTOR=LEVEL[,LEVEL]", help="Run only these cells. May be repeated."),
+    max_time: Annotated[
+        str | None, typer.Option(metavar="2h", help="Stop cleanly after this long.")
     ] = None,
-    no_report: Annotated[
-        bool, typer.Option("--no-report", help="Store raw rows only: no summary or figures.")
-    ] = False,
+    no_report: NoReport = False,
 ) -> None:
     """Run a study, or resume it: work that the folder already holds is not done again."""
-    from simulation import runner
-    from simulation.design import MAX_REPLICATIONS, load_study
+    from simulation.stop import Stop, parse_duration
+
+    started, stop = time.monotonic(), Stop(parse_duration(max_time) if max_time else math.inf)
+
+    from analysis.freshness import current_report
+    from simulation import shares, workers
+    from simulation.design import load_study
     from simulation.grid import select
     from simulation.progress import spell_duration
-    from simulation.storage.folder import Store
+    from simulation.runner import run_share
+    from simulation.status import status_of
+    from simulation.storage.manifest import Sharding, manifest_for
+    from simulation.storage.store import Store
+    from simulation.study import describe_extent
+
+    if jobs and scheduler:
+        raise InputError(
+            "--jobs counts this machine's workers, and --scheduler uses Dask's. Drop one."
+        )
+    number, count = shares.parse_shard(shard) if shard else shares.WHOLE
+    study = load_study(design)
+    cells, reps = select(study.cells, study.factors, where or []), reps or study.replications
+    shares.check_size(len(study.cells), reps)
+    sharding = Sharding(count=count, replications=reps, where=where or []) if shard else None
+    out = out or Path("results", study.name)
+    store = Store(out, manifest_for(study, reps, sharding), study.source, console.print)
+    share = shares.split(store, cells, reps, count).get(number, [])
+    console.print(
+        f"{study.name}: {describe_extent(len(cells), reps)}"
+        + (f", shard {number} of {count}" if shard else "")
+    )
+
+    def start_workers() -> workers.Workers:
+        chosen = (
+            workers.DaskWorkers(scheduler)
+            if scheduler
+            else workers.LocalWorkers(jobs or workers.available_cores())
+        )
+        console.print(f"Workers: {chosen.count() or 'none yet, waiting for the first'}")
+        return chosen
+
+    def wants_report() -> bool:
+        # Of many shards, the one that completes the study reports on it.
+        return not no_report and (
+            not shard or status_of(store, store.survey()).missing_shards == []
+        )
+
+    stopped_by = run_share(
+        study,
+        store,
+        share,
+        start_workers,
+        stop,
+        console,
+        lambda: wants_report() and not current_report(store),
+    )
+    elapsed = spell_duration(time.monotonic() - started)
+    console.print(f"{'Stopped' if stopped_by else 'Finished'} after {elapsed}")
+    _conclude(out, report=wants_report())
+    if stopped_by:
+        console.print(f"\nThe run was stopped by {stopped_by}. Finished work is stored. To resume:")
+        console.print("  " + shlex.join(["run-sim", *sys.argv[1:]]))
+        raise typer.Exit(UNFINISHED)
+
+
+@app.command(epilog="Example: run-sim plan curran2018 --reps 2000 --jobs 32")
+def plan(design: Design, reps: Reps = None, jobs: Jobs = None, where: Where = None) -> None:
+    """Show a design's populations, and the time, disk and precision that a pilot predicts."""
+    from simulation.design import load_study
+    from simulation.grid import select
+    from simulation.plan import show_plan
+    from simulation.shares import check_size
     from simulation.workers import available_cores
 
-    started = time.monotonic()
     study = load_study(design)
-    cells = select(study.cells, study.factors, where or [])
-    reps, jobs = reps or study.replications, jobs or available_cores()
-    if reps > MAX_REPLICATIONS:
-        raise InputError(f"--reps {reps} is over the limit. Use at most {MAX_REPLICATIONS:,}.")
-    store = Store.for_study(out or Path("results", study.name), study, reps, console.print)
-    tasks = runner.plan_tasks(store, cells, reps, verify=not no_report)
-    to_do = sum(len(task.reps) for task in tasks)
-    console.print(
-        f"{study.name}: {len(cells)} cells x {reps:,} replications, {to_do:,} to run, --jobs {jobs}"
-    )
-    if tasks:
-        try:
-            runner.run(study, store, tasks, jobs, console)
-        except KeyboardInterrupt:
-            console.print("Stopped. Finished work is stored: run the same command to resume.")
-            raise typer.Exit(UNFINISHED) from None
-        console.print(f"Finished in {spell_duration(time.monotonic() - started)}")
-    if not no_report:
-        from analysis.report import write_report
+    cells, reps = select(study.cells, study.factors, where or []), reps or study.replications
+    check_size(len(study.cells), reps)
+    show_plan(study, cells, reps, jobs or available_cores(), console)
 
-        write_report(store, console)
-    console.print(f"Raw rows  {store.path / 'estimates'}  {store.path / 'fits'}")
+
+@app.command(epilog="Example: run-sim status results/curran2018")
+def status(
+    folder: Folder,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
+    verify: Annotated[
+        bool, typer.Option("--verify", help="Check every byte of every part.")
+    ] = False,
+) -> None:
+    """Show what is done, failed and missing, and how to finish. It changes nothing."""
+    from simulation.status import spell_status, status_of
+    from simulation.storage.folder import Results
+
+    results = Results.open(folder)
+    found = status_of(results, results.survey(verify=verify))
+    print(json.dumps(dataclasses.asdict(found), indent=2) if as_json else spell_status(found))
+
+
+@app.command(
+    epilog="Example: run-sim replay results/mine --where n=300 --rep 17 --export rep17.csv"
+)
+def replay(
+    folder: Folder,
+    rep: Annotated[int, typer.Option(min=1, metavar="R", help="The replication.")],
+    where: Where = None,
+    export: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write its data: .csv for R, .dat for Mplus."),
+    ] = None,
+) -> None:
+    """Do one replication again, show its fits, and compare them with the stored rows."""
+    from simulation.replay import replay as replay_one
+    from simulation.storage.folder import Results
+
+    if not replay_one(Results.open(folder), where or [], rep, export, console):
+        raise typer.Exit(DIFFERS)
+
+
+@app.command(epilog="Example: run-sim merge results/shard* --out results/whole")
+def merge(
+    folders: Annotated[
+        list[Path], typer.Argument(metavar="DIR...", help="Results folders of one study.")
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="A new folder, or one of the same study.")
+    ],
+    no_report: NoReport = False,
+) -> None:
+    """Join the folders that shards wrote. They are only read."""
+    from simulation.status import spell_status, status_of
+    from simulation.storage.merge import merge as merge_folders
+
+    store = merge_folders(folders, out, console.print)
+    store.tidy(verify=True)
+    found = status_of(store, store.survey())
+    console.print(spell_status(found))
+    _conclude(out, report=not no_report)
+    if not found.complete:
+        raise typer.Exit(UNFINISHED)
+
+
+@app.command(epilog="Example: run-sim report results/curran2018")
+def report(folder: Folder) -> None:
+    """Summarise and draw whatever a folder holds, without running anything."""
+    _conclude(folder, report=True, afresh=True)
+
+
+def _conclude(folder: Path, *, report: bool, afresh: bool = False) -> None:
+    """Bring the summary and figures up to date if asked, and say where everything is."""
+    from analysis.freshness import current_report
+    from simulation.storage.folder import Results
+
+    results = Results.open(folder)
+    current = None if afresh else current_report(results)
+    if report:
+        if current is None:
+            from analysis.report import write_report
+
+            current = write_report(results, console.width)
+        console.print("", current[0], "", *(str(folder / file) for file in current[1]), sep="\n")
+    elif current is None and (folder / "summary.csv").exists():
+        console.print(
+            f"The summary is out of date. To renew it: run-sim report {shlex.quote(str(folder))}"
+        )
+    console.print(f"Raw rows are in {folder / 'estimates'} and {folder / 'fits'}")
 
 
 def main() -> None:
@@ -89,10 +242,13 @@ def main() -> None:
     except InputError as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_INPUT)
+    except UnfinishedError as error:
+        print(f"{error}. Run the study again to make it good.", file=sys.stderr)
+        sys.exit(UNFINISHED)
     except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
+        problem = f"{error.filename}: {error.strerror}" if error.filename else error
         print(
-            f"{place}{error.strerror or error}. Stored results are safe. Mend that, and run again.",
+            f"{problem}. Stored rows are safe. Mend that, and run the command again.",
             file=sys.stderr,
         )
         sys.exit(UNFINISHED)

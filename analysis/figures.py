@@ -81,6 +81,7 @@ def bar_chart(summary: pd.DataFrame, manifest: Manifest, figure: Mapping[str, An
         note = f"Regression {label(figure['regression'])}"
         note += "".join(f", {label(factor)} = {label(level)}" for factor, level in where.items())
         note += "." if where == figure["where"] else " (the design's own slice has not been run)."
+        note += " The study is partial." if summary["partial"].any() else ""
         lines = *textwrap.wrap(note, 132), _describe_replications(rows, manifest.replications)
         footer.text(0.01, 0.9, "\n".join(lines), fontsize=7, va="top")
     return canvas
@@ -124,6 +125,6 @@ def _draw_bars(
 def _describe_replications(rows: pd.DataFrame, asked_for: int) -> str:
     fewest, most = rows["reps_used"].min(), rows["reps_used"].max()
     count = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
-    is_partial = (rows["reps_used"] + rows["reps_failed"] < asked_for).any()
-    partial = f" The run is partial: {asked_for:,} were asked for." if is_partial else ""
+    is_short = (rows["reps_used"] + rows["reps_failed"] < asked_for).any()
+    partial = f" {asked_for:,} were asked for." if is_short else ""
     return f"Whiskers are 95% Monte Carlo intervals, from {count} usable replications.{partial}"

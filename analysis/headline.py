@@ -1,15 +1,14 @@
 """The one table that a run prints: each scoring's main results over all stored cells."""
 
 import pandas as pd
-from rich import box
 from rich.table import Table
+
+from simulation.display import plain_table
 
 
 def headline(summary: pd.DataFrame, fits: pd.DataFrame) -> Table:
     scorings = list(dict.fromkeys(summary["scoring"]))
-    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 1, 0, 0))
-    for scoring in scorings:
-        table.add_column(scoring, justify="right", overflow="fold")
+    table = plain_table([""], scorings)
 
     def add_row(label: str, values: list[str]) -> None:
         table.add_row(label, *("-" if "nan" in value else value for value in values))

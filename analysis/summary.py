@@ -21,12 +21,12 @@ def summarise(results: Results) -> pd.DataFrame:
     """Return the performance measures of every cell that has stored replications."""
     sums: dict[str, FloatArray] = {}
     tried: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-    for part, table, held in results.read("estimates", [*columns.ESTIMAND, *INPUTS]):
+    for part, table, footer in results.read("estimates", [*columns.ESTIMAND, *INPUTS]):
         cell = part.cell
         rows = {name: table[name].to_numpy() for name in INPUTS}
         n_groups = len(cell.methods) * len(cell.estimands)
         sums[cell.key] = sums.get(cell.key, 0) + sums_by_group(rows, _groups(cell, table), n_groups)
-        for method, masks in held.items():
+        for method, masks in footer.held.items():
             tried[cell.key].update(
                 {(method, name): mask.bit_count() for name, mask in masks.items()}
             )
@@ -52,6 +52,9 @@ def summarise(results: Results) -> pd.DataFrame:
     labels["reps_used"] = totals["n"].astype("int64")
     labels["reps_failed"] -= labels["reps_used"]
     summary = labels.join(measures(totals, labels["truth"].astype(float)))
+    asked = results.manifest.replications
+    is_short = (summary["reps_used"] + summary["reps_failed"] < asked).any()
+    summary["partial"] = bool(is_short or len(cells) < len(results.manifest.cells))
     return summary[[*factors, *columns.SUMMARY]]
 
 

@@ -2,15 +2,18 @@
 
 import os
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 
 @contextmanager
-def atomic_writer(path: Path) -> Iterator[BinaryIO]:
-    """Yield a file that takes the place of ``path`` once it is whole and on disk."""
+def atomic_writer(path: Path, last_check: Callable[[], None] = lambda: None) -> Iterator[BinaryIO]:
+    """Yield a file that takes the place of ``path`` once it is whole and on disk.
+
+    ``last_check`` runs just before that, and can raise to prevent it.
+    """
     # Parquet readers skip names that start with a dot, and globs skip this suffix.
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
@@ -18,9 +21,14 @@ def atomic_writer(path: Path) -> Iterator[BinaryIO]:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        last_check()
         temporary.replace(path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input. The message gives the place, the value and the remedy."""
 
 
+class UnfinishedError(Exception):
+    """Work is damaged or missing, and doing it again will mend that."""
+
+
 def suggest(word: object, choices: Iterable[object]) -> str:
     """Return a sentence that offers ``choices`` in place of ``word``."""
     names = [str(choice) for choice in choices]

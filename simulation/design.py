@@ -16,7 +16,6 @@ from simulation.storage.columns import RESERVED_COLUMNS
 from simulation.study import Cell, Factors, Level, Study
 
 MAX_CELLS = 10_000
-MAX_REPLICATIONS = 1_000_000
 
 
 def load_study(path_or_name: str | Path) -> Study:
@@ -46,14 +45,16 @@ def load_study(path_or_name: str | Path) -> Study:
                 figures[name] = figure.checked(grid.factors, cells[0]).model_dump()
     report = {"figures": figures, "labels": grid.labels}
     return Study(
-        grid.name,
-        grid.seed,
-        grid.replications,
-        grid.factors,
-        cells,
-        factor_scores.prepare,
-        source,
-        report,
+        name=grid.name,
+        seed=grid.seed,
+        replications=grid.replications,
+        factors=grid.factors,
+        cells=cells,
+        prepare=factor_scores.prepare,
+        inspect=factor_scores.inspect,
+        describe_population=factor_scores.describe_population,
+        source=source,
+        report=report,
     )
 
 
@@ -125,7 +126,7 @@ class Grid(Section):
     """The keys that do not vary over cells."""
 
     name: Name
-    replications: int = Field(ge=1, le=MAX_REPLICATIONS)
+    replications: int = Field(ge=1)
     seed: int
     factors: Annotated[
         dict[Name, Annotated[list[Any], AfterValidator(_check_levels)]],

@@ -18,6 +18,7 @@ Levels = Mapping[str, Level]
 Factors = Mapping[str, Sequence[Level]]
 
 CONVERGED = "converged"
+CRASHED = "crashed"  # the replication ended every worker process that tried it
 
 
 class MethodResult(NamedTuple):
@@ -34,6 +35,15 @@ class MethodResult(NamedTuple):
 
 # Runs the named methods on the data that the streams give, and returns their results in order.
 Replicator = Callable[["Streams", Sequence[str]], list[MethodResult]]
+
+
+class Inspection(NamedTuple):
+    """One replication, laid open."""
+
+    data: Mapping[str, Any]  # an array for each column
+    parameters: Callable[
+        [], dict[str, dict[str, float]]
+    ]  # fits each method, and names its estimates
 
 
 @dataclass(frozen=True)
@@ -70,9 +80,16 @@ class Study:
     factors: Factors
     cells: Sequence[Cell]
     prepare: Callable[[Cell], Replicator]  # called in the workers, so it must pickle
+    inspect: Callable[[Cell, Streams], Inspection] | None = None
+    describe_population: Callable[[Cell], dict[str, str]] | None = None
     source: str = ""  # the design file's text
     report: Mapping[str, Any] = field(default_factory=dict)  # JSON that is passed on to analysis
 
 
 def describe(levels: Levels) -> str:
     return ", ".join(f"{factor}={level}" for factor, level in levels.items())
+
+
+def describe_extent(n_cells: int, replications: int) -> str:
+    cells = "1 cell" if n_cells == 1 else f"{n_cells:,} cells"
+    return f"{cells} x {replications:,} replication{'' if replications == 1 else 's'}"

@@ -1,16 +1,20 @@
 """Cut the work that a folder lacks into tasks, and carry one out."""
 
+import platform
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import threadpool_limits
 
+from mnlfa.errors import InputError
+from simulation.storage.manifest import package_versions
 from simulation.storage.parts import Held, Part
 from simulation.storage.rows import Rows, tabulate
 from simulation.streams import Streams
-from simulation.study import Cell, Replicator
+from simulation.study import CRASHED, Cell, MethodResult, Replicator
 
 # Long enough that handing a task to a worker costs nothing, and short enough to lose.
 TASK_SECONDS = 0.7
@@ -35,14 +39,16 @@ class Task:
         return dict.fromkeys(self.methods, masks)
 
 
-def missing_tasks(part: Part, done: Mapping[str, int], replications: int) -> Iterable[Task]:
-    """Yield tasks for a part's first ``replications``, given each method's mask of those done."""
-    wanted = (1 << min(len(part.reps), max(0, replications + 1 - part.reps.start))) - 1
-    missing = {method: wanted & ~mask for method, mask in done.items() if wanted & ~mask}
-    by_methods: dict[tuple[str, ...], list[int]] = {}
-    for offset, rep in enumerate(part.reps if missing else ()):
-        if methods := tuple(method for method, mask in missing.items() if mask >> offset & 1):
-            by_methods.setdefault(methods, []).append(rep)
+def missing_tasks(part: Part, wanted: range, done: Mapping[str, int]) -> Iterable[Task]:
+    """Yield tasks for a part's ``wanted`` replications, given each method's mask of those done."""
+    missing = {method: part.mask(wanted) & ~mask for method, mask in done.items()}
+    by_methods: dict[tuple[str, ...], Any] = {}
+    if set(missing.values()) == {part.mask(wanted)}:
+        by_methods[tuple(missing)] = wanted  # a range, which takes no memory
+    elif any(missing.values()):
+        for rep in wanted:
+            if methods := tuple(m for m, mask in missing.items() if mask & part.mask([rep])):
+                by_methods.setdefault(methods, []).append(rep)
     for methods, reps in by_methods.items():
         n_tasks = min(len(reps), 1 + int(len(reps) * part.cell.seconds / TASK_SECONDS))
         for index in range(n_tasks):
@@ -50,18 +56,32 @@ def missing_tasks(part: Part, done: Mapping[str, int], replications: int) -> Ite
             yield Task(part, reps[start:stop], methods)
 
 
-def carry_out(task: Task, prepare: Callable[[Cell], Replicator], seed: int) -> Rows:
+def crash_record(task: Task) -> Rows:
+    results = [MethodResult(CRASHED)] * len(task.methods)
+    return tabulate(task.part.cell, task.methods, dict.fromkeys(task.reps, results))
+
+
+def carry_out(
+    task: Task, prepare: Callable[[Cell], Replicator], seed: int, versions: Mapping[str, str]
+) -> Rows:
+    """Replicate in this process, which must have the package ``versions`` of the one that asks."""
+    for package, found in package_versions().items():
+        if found != versions[package]:
+            raise InputError(
+                f"A worker on {platform.node()} has {package} {found}, and this machine has "
+                f"{versions[package]}. Install the same versions everywhere."
+            )
     cell = task.part.cell
     replicate = prepare(cell)
     # Once it has freed a block this large, glibc stops handing smaller ones back to the system,
     # which otherwise costs each replication a twentieth of its time in page faults.
     np.empty(_HEAP_BYTES, dtype=np.uint8)
-    # More threads would fight the other workers, and could change the last bits of a sum.
-    with _thread_pools().limit(limits=1):
-        results = {rep: replicate(Streams(seed, cell.key, rep), task.methods) for rep in task.reps}
+    _use_one_thread()
+    results = {rep: replicate(Streams(seed, cell.key, rep), task.methods) for rep in task.reps}
     return tabulate(cell, task.methods, results)
 
 
 @cache
-def _thread_pools() -> ThreadpoolController:
-    return ThreadpoolController()
+def _use_one_thread() -> None:
+    # More would fight the other workers, and could change the last bits of a sum.
+    threadpool_limits(1)

@@ -1,52 +1,98 @@
-"""Carry out tasks in worker processes on this machine."""
+"""The processes that carry out tasks: this machine's with joblib, or a cluster's with Dask."""
 
 import os
 import signal
 import threading
 import time
-import warnings
-from collections.abc import Callable, Generator, Sequence
-from contextlib import closing
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, CancelledError, Future
+from typing import Any, Protocol
 
-import joblib
-
+from mnlfa.errors import InputError
 from simulation.storage.rows import Rows
-from simulation.tasks import Task
+
+Job = Callable[[], Rows]
 
 _PARENT_CHECK_SECONDS = 0.25
+_IDLE_SECONDS = 3600
+_CONNECT_SECONDS = 30
+_RECOUNT_SECONDS = 1.0
+_THREAD_VARIABLES = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "NUMBA_NUM_THREADS",
+)
+
+
+class WorkersLostError(Exception):
+    """The run cannot go on, through no fault of its input."""
+
+
+class WorkerDiedError(Exception):
+    """A worker process ended while it had this task, which need not be the cause."""
+
+
+class Workers(Protocol):
+    def count(self) -> int:
+        """Return how many tasks can run at once just now."""
+
+    def submit(self, job: Job) -> Future[Rows]: ...
+
+    def result(self, future: Future[Rows]) -> Rows:
+        """Return a finished job's rows, or raise ``WorkerDiedError`` or the job's own error."""
+
+    def close(self, *, abandon: bool) -> None:
+        """Let go of the workers. With ``abandon``, jobs are still running and are not wanted."""
 
 
 def available_cores() -> int:
     """Count the cores that this process may use, under affinity, cgroups and SLURM."""
+    import joblib
+
     cores = int(joblib.cpu_count())
     allocated = os.environ.get("SLURM_CPUS_PER_TASK", "")
     return min(cores, int(allocated) or 1) if allocated.isdecimal() else cores
 
 
-def run_tasks(
-    work: Callable[[Task], Rows], tasks: Sequence[Task], jobs: int
-) -> Generator[tuple[Task, Rows]]:
-    """Yield each task with its rows, as they finish."""
-    if not tasks:
-        return
-    # The first task runs here, so that the estimator is compiled once and the workers load it.
-    yield tasks[0], work(tasks[0])
-    with joblib.parallel_config(
-        "loky", inner_max_num_threads=1, initializer=_start_worker, initargs=(os.getpid(),)
-    ):
-        parallel = joblib.Parallel(
-            max(1, min(jobs, len(tasks) - 1)), return_as="generator_unordered", batch_size=1
+class LocalWorkers:
+    """joblib's process pool, used without ``Parallel``, which gives up when a worker is killed."""
+
+    def __init__(self, jobs: int) -> None:
+        self._jobs = jobs
+        self._pool = self._healthy_pool()
+
+    def _healthy_pool(self) -> Any:
+        from joblib.externals.loky import get_reusable_executor
+
+        return get_reusable_executor(
+            self._jobs,
+            timeout=_IDLE_SECONDS,
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
+            env=dict.fromkeys(_THREAD_VARIABLES, "1"),
         )
-    calls = (joblib.delayed(_numbered)(work, tasks[index], index) for index in range(1, len(tasks)))
-    with warnings.catch_warnings(), closing(parallel(calls)) as results:
-        # joblib remarks on the tasks that an early stop cancels.
-        warnings.filterwarnings("ignore", category=UserWarning, module="joblib")
-        for index, rows in results:
-            yield tasks[index], rows
 
+    def count(self) -> int:
+        return self._jobs
 
-def _numbered(work: Callable[[Task], Rows], task: Task, index: int) -> tuple[int, Rows]:
-    return index, work(task)
+    def submit(self, job: Job) -> Future[Rows]:
+        try:
+            future: Future[Rows] = self._pool.submit(job)
+        except BrokenExecutor:
+            self._pool = self._healthy_pool()
+            future = self._pool.submit(job)
+        return future
+
+    def result(self, future: Future[Rows]) -> Rows:
+        try:
+            return future.result()
+        except BrokenExecutor:
+            raise WorkerDiedError from None
+
+    def close(self, *, abandon: bool) -> None:
+        if abandon:
+            self._pool.shutdown(kill_workers=True)
 
 
 def _start_worker(parent: int) -> None:
@@ -59,3 +105,57 @@ def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(_PARENT_CHECK_SECONDS)
     os._exit(1)
+
+
+class DaskWorkers:
+    """The workers of a Dask scheduler. They send rows back, so they need no shared disk."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError(
+                '--scheduler needs Dask. In the clone, run: pip install ".[cluster]"'
+            ) from None
+        try:
+            self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"--scheduler {address}: {error}. Give the address that `dask scheduler` printed."
+            ) from None
+        self._address, self._executor = address, self._client.get_executor(pure=False)
+        self._counted = 0, -_RECOUNT_SECONDS
+
+    def count(self) -> int:
+        if time.monotonic() - self._counted[1] >= _RECOUNT_SECONDS:
+            try:
+                self._counted = sum(self._client.nthreads().values()), time.monotonic()
+            except (OSError, RuntimeError, AttributeError, CancelledError):
+                raise self._lost() from None
+        return self._counted[0]
+
+    def submit(self, job: Job) -> Future[Rows]:
+        if self._client.status != "running":
+            raise self._lost()
+        future: Future[Rows] = self._executor.submit(job)
+        return future
+
+    def result(self, future: Future[Rows]) -> Rows:
+        from distributed import KilledWorker
+
+        try:
+            return future.result()
+        except KilledWorker:
+            raise WorkerDiedError from None
+        except CancelledError:
+            raise self._lost() from None
+        except ModuleNotFoundError as error:
+            raise InputError(
+                f"A Dask worker has {error}. Install mnlfa-sim wherever one runs."
+            ) from None
+
+    def _lost(self) -> WorkersLostError:
+        return WorkersLostError(f"the loss of the scheduler at {self._address}")
+
+    def close(self, *, abandon: bool) -> None:
+        self._client.close()

@@ -2,6 +2,7 @@ import sys
 from typing import NamedTuple
 
 import pytest
+import toy
 from helpers import SMALL_DESIGN, edited
 from hypothesis import settings
 
@@ -53,3 +54,14 @@ def run(cli, design, tmp_path):
         return tmp_path / out
 
     return call
+
+
+@pytest.fixture
+def toy_study(monkeypatch):
+    """Make the command line load a toy study, whatever design it is given."""
+
+    def use(**options):
+        for module in "replay", "design":
+            monkeypatch.setattr(f"simulation.{module}.load_study", lambda _: toy.study(**options))
+
+    return use

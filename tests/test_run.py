@@ -95,6 +95,7 @@ def test_comments_and_order_are_no_change(run, design):
         ("loading = 1.0", "loading = 1.1", "items.block[2].loading was 1.0 and is now 1.1"),
         ('scale = "population"', 'scale = "marginal"', "scorings.full.scale was"),
         ("x = -0.5", "x = -0.5, group = 1", "outcomes.z.mean.group is new"),
+        ('"marginal"', '"marginal"\nmean = "x"', "scorings.plain.mean is new"),
         ("[150, 201]", "[150]", "factors.n has lost the level 201"),
         ("[scorings.plain]", "[scorings.simple]", "scorings.plain is gone"),
     ],

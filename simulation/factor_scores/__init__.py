@@ -1,22 +1,37 @@
 """The study of factor scores: generate items, score them, and regress outcomes on the scores."""
 
 from simulation.factor_scores.conditions import Conditions
-from simulation.study import Cell, Levels, Replicator
+from simulation.streams import Streams
+from simulation.study import Cell, Inspection, Levels, Replicator
 
 
 def make_cell(levels: Levels, conditions: Conditions) -> Cell:
-    n_answers = conditions.sample.size * conditions.items.count
+    n_persons, n_items = conditions.sample.size, conditions.items.count
     return Cell(
         levels=levels,
         methods=list(conditions.scorings),
         truths=conditions.truths(),
         settings=conditions.as_sections(),
-        seconds=2e-3 + 1.5e-7 * n_answers,
+        seconds=1.5e-3 + n_items * (8e-5 + 8e-8 * n_persons),
     )
 
 
+# These import as they go, so that reading a design does not load the compiled estimator.
+
+
 def prepare(cell: Cell) -> Replicator:
-    # Imported here so that reading a design does not load the compiled estimator.
     from simulation.factor_scores.replication import Replication
 
     return Replication(Conditions.from_sections(cell.settings))
+
+
+def inspect(cell: Cell, streams: Streams) -> Inspection:
+    from simulation.factor_scores.replication import Replication
+
+    return Replication(Conditions.from_sections(cell.settings)).inspect(streams)
+
+
+def describe_population(cell: Cell) -> dict[str, str]:
+    from simulation.factor_scores.description import describe
+
+    return describe(Conditions.from_sections(cell.settings))

@@ -178,7 +178,10 @@ class Conditions(Section):
 
     def as_sections(self) -> dict[str, Any]:
         """Return the conditions as the settings of a ``Cell``."""
-        sections = self.model_dump()
+        # Without defaults, so that a later version's new optional keys change no stored section.
+        sections: dict[str, Any] = {name: {} for name in type(self).model_fields} | self.model_dump(
+            exclude_defaults=True
+        )
         for table in _OPEN_TABLES:
             sections |= {f"{table}.{name}": entry for name, entry in sections.pop(table).items()}
         return sections

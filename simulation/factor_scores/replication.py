@@ -14,7 +14,7 @@ from simulation.factor_scores.conditions import ETA, SCORE, Conditions
 from simulation.factor_scores.population import Population, Sample, design_columns, sorted_terms
 from simulation.factor_scores.scales import Scales
 from simulation.streams import Streams
-from simulation.study import CONVERGED, MethodResult
+from simulation.study import CONVERGED, Inspection, MethodResult
 
 
 class Replication:
@@ -54,6 +54,25 @@ class Replication:
                 MethodResult(CONVERGED, fit.loglik, fit.iterations, correlation, estimates)
             )
         return results
+
+    def inspect(self, streams: Streams) -> Inspection:
+        sample = self.population.draw(streams)
+        items = [f"y{number}" for number in range(1, sample.responses.shape[1] + 1)]
+        order = [*self._conditions.covariates, ETA, *self._conditions.outcomes]
+        data = dict(zip(items, sample.responses.T, strict=True)) | {
+            v: sample.variables[v] for v in order
+        }
+
+        def parameters() -> dict[str, dict[str, float]]:
+            estimator, columns = self.estimator(sample), ["1", *map(":".join, self.terms)]
+            return {
+                name: dict(
+                    zip(model.names(items, columns), estimator.fit(model).parameters, strict=True)
+                )
+                for name, model in self.specifications.items()
+            }
+
+        return Inspection(data, parameters)
 
     def estimator(self, sample: Sample) -> Estimator:
         design = design_columns(self.terms, sample.variables, len(sample.responses))

@@ -15,6 +15,7 @@ FITS = {
     "true_score_r": "float64",
 }
 MEASURE_COLUMNS = tuple(name for measure in MEASURES for name in (measure, f"{measure}_mcse"))
-SUMMARY = (*ESTIMAND, "truth", "reps_used", "reps_failed", *MEASURE_COLUMNS)
+SUMMARY = (*ESTIMAND, "truth", "reps_used", "reps_failed", *MEASURE_COLUMNS, "partial")
 
+TABLES = {"estimates": ESTIMATES, "fits": FITS}
 RESERVED_COLUMNS = frozenset([*ESTIMATES, *FITS, *SUMMARY])

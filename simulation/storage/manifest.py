@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Iterator, Mapping
+from functools import cache
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,14 @@ _PACKAGES = ("mnlfa-sim", "numpy", "scipy", "numba", "pyarrow")
 _ABSENT = object()
 
 
+class Sharding(BaseModel):
+    """How the latest sharded run split its work, so that a missing shard can be named."""
+
+    count: int
+    replications: int
+    where: list[str]
+
+
 class Manifest(BaseModel):
     """The contents of manifest.json."""
 
@@ -31,6 +40,9 @@ class Manifest(BaseModel):
     replications: int  # the most that any run has asked for
     reps_per_part: int = REPS_PER_PART
     environments: list[dict[str, str]]  # the versions and machine of each kind of run so far
+    sharding: Sharding | None = None
+    # Known results, each with its tolerance, which a program must reproduce to add rows.
+    probes: dict[str, tuple[float, float]] = {}
     factors: dict[str, list[Level]]
     report: dict[str, Any]
     cells: list[Cell]  # the resolved design
@@ -59,30 +71,51 @@ def read_manifest(path: Path) -> Manifest:
         ) from None
 
 
-def manifest_for(study: Study, replications: int, stored: Manifest | None) -> Manifest:
-    """Describe a folder once ``study`` has run in it, unless that contradicts ``stored``."""
-    factors, environments, reps_per_part = study.factors, [], REPS_PER_PART
-    if stored is not None:
-        for difference in _differences(stored, study):
-            raise InputError(difference)
-        # Every part must have its columns in the same order.
-        factors = {factor: study.factors[factor] for factor in stored.factors}
-        replications = max(replications, stored.replications)
-        environments, reps_per_part = stored.environments, stored.reps_per_part
-    here = _environment()
+def manifest_for(study: Study, replications: int, sharding: Sharding | None = None) -> Manifest:
     return Manifest(
         name=study.name,
         seed=study.seed,
         replications=replications,
-        reps_per_part=reps_per_part,
-        environments=environments if here in environments else [*environments, here],
-        factors={factor: list(levels) for factor, levels in factors.items()},
+        environments=[
+            package_versions() | {"machine": f"{platform.system()} {platform.machine()}"}
+        ],
+        sharding=sharding,
+        factors={factor: list(levels) for factor, levels in study.factors.items()},
         report=dict(study.report),
         cells=list(study.cells),
     )
 
 
-def _differences(stored: Manifest, study: Study) -> Iterator[str]:
+def first_difference(older: Manifest, newer: Manifest) -> str | None:
+    """Say what keeps ``newer`` from being the same design as ``older``, or an extension of it."""
+    return next(_differences(older, newer), None)
+
+
+def combine(stored: Manifest, joining: Manifest, design_from: Manifest) -> Manifest:
+    """Describe a folder that holds the work of both. ``design_from`` must extend each of them."""
+    for name, (known, tolerance) in stored.probes.items():
+        if name in joining.probes and not abs(joining.probes[name][0] - known) <= tolerance:
+            raise InputError(
+                f"{name} was {known:.6g} and is now {joining.probes[name][0]:.6g}. The random "
+                "numbers or the estimates have changed, probably in an upgrade, and the rows must "
+                "not be mixed. Use a new folder, or the versions that made this one: "
+                f"{describe(stored.environments[0])}."
+            )
+    new_environments = [found for found in joining.environments if found not in stored.environments]
+    return design_from.model_copy(
+        update={
+            "replications": max(stored.replications, joining.replications),
+            "reps_per_part": stored.reps_per_part,
+            "environments": stored.environments + new_environments,
+            "sharding": design_from.sharding or stored.sharding,
+            "probes": joining.probes | stored.probes,
+            # Every part must have its columns in the same order.
+            "factors": {factor: design_from.factors[factor] for factor in stored.factors},
+        }
+    )
+
+
+def _differences(stored: Manifest, study: Manifest) -> Iterator[str]:
     if stored.seed != study.seed:
         yield f"seed was {stored.seed} and is now {study.seed}"
     for factor in sorted(stored.factors.keys() ^ study.factors.keys()):
@@ -118,11 +151,13 @@ def _changes(key: Key, before: Any, after: Any) -> Iterator[str]:
         yield f"{spell_key(key)} was {before!r} and is now {after!r}"
 
 
-def _environment() -> dict[str, str]:
-    environment = {"python": platform.python_version()}
+@cache
+def package_versions() -> dict[str, str]:
+    """Return the versions of all that results depend on."""
+    versions = {"python": ".".join(platform.python_version_tuple()[:2])}
     for package in _PACKAGES:
         try:
-            environment[package] = version(package)
+            versions[package] = version(package)
         except PackageNotFoundError:  # run from a checkout that was never installed
-            environment[package] = "not installed"
-    return environment | {"machine": f"{platform.system()} {platform.machine()}"}
+            versions[package] = "not installed"
+    return versions

@@ -5,15 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from simulation.storage import columns
 from simulation.study import Cell, MethodResult
 
-SCHEMAS = {
-    "estimates": pa.schema(columns.ESTIMATES.items()),
-    "fits": pa.schema(columns.FITS.items()),
-}
+SCHEMAS = {table: pa.schema(types.items()) for table, types in columns.TABLES.items()}
 
 
 class Rows(NamedTuple):
@@ -47,15 +43,3 @@ def tabulate(cell: Cell, methods: Sequence[str], by_rep: Mapping[int, list[Metho
     for name, values_by_fit in zip(columns.INFERENCE, inference, strict=True):
         estimates[name] = pa.array(values_by_fit[fit, estimand], from_pandas=True)
     return Rows(pa.table(estimates, SCHEMAS["estimates"]), pa.table(fits, SCHEMAS["fits"]))
-
-
-def without_stored(rows: pa.Table, stored: pa.Table) -> pa.Table:
-    """Drop the rows whose replication, scoring and regression are among ``stored``."""
-
-    def keys(table: pa.Table) -> pa.ChunkedArray:
-        names = [name for name in ("rep", "scoring", "regression") if name in table.column_names]
-        return pc.binary_join_element_wise(*(table[name].cast("string") for name in names), "/")
-
-    if not pc.any(pc.is_in(stored["rep"], rows["rep"].unique())).as_py():
-        return rows
-    return rows.filter(pc.invert(pc.is_in(keys(rows), keys(stored).unique())))
