@@ -13,8 +13,9 @@ import typer
 from rich.console import Console
 
 from mnlfa.errors import InputError, UnfinishedError
+from simulation.stop import UNFINISHED, Stop, handling_signals, parse_duration
 
-DIFFERS, BAD_INPUT, UNFINISHED = 1, 2, 3
+DIFFERS, BAD_INPUT = 1, 2
 
 app = typer.Typer(
     add_completion=False,
@@ -39,6 +40,7 @@ Where = Annotated[
     list[str] | None,
     typer.Option(metavar="FACTOR=LEVEL[,LEVEL]", help="Only these cells. May be repeated."),
 ]
+Verify = Annotated[bool, typer.Option("--verify", help="Check every byte of every stored part.")]
 NoReport = Annotated[
     bool, typer.Option("--no-report", help="Store raw rows only: no summary or figures.")
 ]
@@ -68,11 +70,11 @@ def run(
         str | None, typer.Option(metavar="2h", help="Stop cleanly after this long.")
     ] = None,
     no_report: NoReport = False,
+    verify: Verify = False,
 ) -> None:
     """Run a study, or resume it: work that the folder already holds is not done again."""
-    from simulation.stop import Stop, parse_duration
-
-    started, stop = time.monotonic(), Stop(parse_duration(max_time) if max_time else math.inf)
+    started = time.monotonic()
+    stop = Stop(math.inf if max_time is None else parse_duration(max_time))
 
     from analysis.freshness import current_report
     from simulation import shares, workers
@@ -85,11 +87,13 @@ def run(
     from simulation.storage.store import Store
     from simulation.study import describe_extent
 
+    if scheduler == "":
+        raise InputError("--scheduler is empty. Give the address that `dask scheduler` printed.")
     if jobs and scheduler:
         raise InputError(
             "--jobs counts this machine's workers, and --scheduler uses Dask's. Drop one."
         )
-    number, count = shares.parse_shard(shard) if shard else shares.WHOLE
+    number, count = shares.WHOLE if shard is None else shares.parse_shard(shard)
     study = load_study(design)
     cells, reps = select(study.cells, study.factors, where or []), reps or study.replications
     shares.check_size(len(study.cells), reps)
@@ -124,14 +128,19 @@ def run(
         start_workers,
         stop,
         console,
-        lambda: wants_report() and not current_report(store),
+        lambda: verify or (wants_report() and not current_report(store)),
     )
     elapsed = spell_duration(time.monotonic() - started)
     console.print(f"{'Stopped' if stopped_by else 'Finished'} after {elapsed}")
-    _conclude(out, report=wants_report())
+    try:
+        _conclude(out, report=wants_report())
+    finally:
+        if stopped_by:
+            console.print(
+                f"\nThe run was stopped by {stopped_by}. Finished work is stored. To resume:"
+            )
+            console.print("  " + shlex.join(["run-sim", *sys.argv[1:]]))
     if stopped_by:
-        console.print(f"\nThe run was stopped by {stopped_by}. Finished work is stored. To resume:")
-        console.print("  " + shlex.join(["run-sim", *sys.argv[1:]]))
         raise typer.Exit(UNFINISHED)
 
 
@@ -154,9 +163,7 @@ def plan(design: Design, reps: Reps = None, jobs: Jobs = None, where: Where = No
 def status(
     folder: Folder,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")] = False,
-    verify: Annotated[
-        bool, typer.Option("--verify", help="Check every byte of every part.")
-    ] = False,
+    verify: Verify = False,
 ) -> None:
     """Show what is done, failed and missing, and how to finish. It changes nothing."""
     from simulation.status import spell_status, status_of
@@ -172,7 +179,7 @@ def status(
 )
 def replay(
     folder: Folder,
-    rep: Annotated[int, typer.Option(min=1, metavar="R", help="The replication.")],
+    rep: Annotated[int, typer.Option(min=1, max=2**62, metavar="R", help="The replication.")],
     where: Where = None,
     export: Annotated[
         Path | None,
@@ -238,7 +245,8 @@ def _conclude(folder: Path, *, report: bool, afresh: bool = False) -> None:
 
 def main() -> None:
     try:
-        app()
+        with handling_signals(lambda _: sys.exit(UNFINISHED)):
+            app()
     except InputError as error:
         print(error, file=sys.stderr)
         sys.exit(BAD_INPUT)

@@ -3,7 +3,7 @@
 from rich.console import Console
 
 from analysis.figures import bar_chart, nearest_slice
-from analysis.freshness import record_report, sources_of_report
+from analysis.freshness import distrust_report, record_report, sources_of_report
 from analysis.headline import headline
 from analysis.summary import summarise, summarise_fits, write_summary
 from mnlfa.plot_style import save_figure
@@ -13,8 +13,10 @@ from simulation.study import describe
 
 def write_report(results: Results, width: int) -> tuple[str, list[str]]:
     """Return the headline, as text of this width, and the files written within the folder."""
+    distrust_report(results)
     manifest, sources, summary = results.manifest, sources_of_report(results), summarise(results)
     if summary.empty:
+        record_report(results, "", [], "")
         return "No rows are stored yet.", []
     files = [path.name for path in write_summary(summary, results.path)]
     fits = summarise_fits(results)

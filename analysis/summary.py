@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from analysis.measures import INPUTS, SUMS, measures, sums_by_group
 from mnlfa.arrays import FloatArray, IntArray
 from mnlfa.atomic import atomic_writer, write_text
+from simulation.status import status_of
 from simulation.storage import columns
 from simulation.storage.folder import Results
 from simulation.study import CONVERGED, Cell
@@ -52,9 +53,7 @@ def summarise(results: Results) -> pd.DataFrame:
     labels["reps_used"] = totals["n"].astype("int64")
     labels["reps_failed"] -= labels["reps_used"]
     summary = labels.join(measures(totals, labels["truth"].astype(float)))
-    asked = results.manifest.replications
-    is_short = (summary["reps_used"] + summary["reps_failed"] < asked).any()
-    summary["partial"] = bool(is_short or len(cells) < len(results.manifest.cells))
+    summary["partial"] = status_of(results, results.survey()).missing > 0
     return summary[[*factors, *columns.SUMMARY]]
 
 

@@ -2,8 +2,8 @@
 
 Ours is the wall time of the command over all 108 cells, start-up included: generate, three fits,
 scores, every regression and storing. The peer is timed only while it fits and scores the 2PL, on
-the same data, at its default settings without standard errors. The two take turns, so that a
-machine whose speed drifts treats them alike.
+an even sample of the same data sets, at its default settings without standard errors. It goes
+before and after ours, so that a steady drift in the machine's speed cancels.
 """
 
 import argparse
@@ -44,9 +44,9 @@ def peer_seconds(study: Study, reps: range) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--reps", type=int, default=120, help="replications per cell")
+    parser.add_argument("--reps", type=int, default=500, help="replications per cell")
     parser.add_argument(
-        "--turns", type=int, default=3, help="the peer does a share of them in each"
+        "--every", type=int, default=10, help="the peer fits one data set in this many"
     )
     options = parser.parse_args()
     process = psutil.Process()
@@ -56,16 +56,14 @@ def main() -> None:
     peer_seconds(study, range(1, 2))
 
     print(describe_machine("mirt"))
-    ours, peer = [], []
-    for turn in range(options.turns):
-        cost = run_study("--reps", str(options.reps), "--jobs", "1", "--no-report")
-        ours.append(1000 * cost.seconds / (len(study.cells) * options.reps))
-        share = range(1 + turn, options.reps + 1, options.turns)
-        peer.append(1000 * peer_seconds(study, share) / (len(study.cells) * len(share)))
-        print(f"turn {turn + 1}: ours {ours[-1]:.2f} ms, mirt {peer[-1]:.2f} ms", flush=True)
-    print(f"run-sim, a whole replication  {np.mean(ours):6.2f} ms")
-    print(f"mirt, the 2PL and its EAPs    {np.mean(peer):6.2f} ms")
-    print(f"ratio                         {np.mean(peer) / np.mean(ours):6.2f}x")
+    sample = range(1, options.reps + 1, options.every)
+    peer = peer_seconds(study, sample[0::2])
+    ours = run_study("--reps", str(options.reps), "--jobs", "1", "--no-report").seconds
+    peer += peer_seconds(study, sample[1::2])
+    ours, peer = ours / options.reps, peer / len(sample)
+    print(f"run-sim, a whole replication  {1000 * ours / len(study.cells):6.2f} ms")
+    print(f"mirt, the 2PL and its EAPs    {1000 * peer / len(study.cells):6.2f} ms")
+    print(f"ratio                         {peer / ours:6.2f}x")
 
 
 if __name__ == "__main__":

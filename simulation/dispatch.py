@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from functools import partial
 
+from mnlfa.errors import InputError
 from simulation.stop import Stop
 from simulation.storage.rows import Rows
 from simulation.study import describe
@@ -51,6 +52,13 @@ class Dispatcher:
                     finished.append((task, self._workers.result(future)))
                 except WorkerDiedError:
                     self._handle_death(task)
+                except (InputError, WorkersLostError):
+                    raise
+                except Exception as error:
+                    raise WorkersLostError(
+                        f"{error!r} in replications {task.reps[0]} to {task.reps[-1]} of the cell "
+                        f"{describe(task.part.cell.levels)}"
+                    ) from None
             if finished:
                 self._feed()
                 finished += self._record_crashes()

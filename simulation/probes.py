@@ -36,6 +36,10 @@ def known_draws(study: Study) -> Probes:
 def known_results(cell: Cell, rows: Rows) -> Probes:
     probes = {}
     for fit in rows.fits.to_pylist():
+        probes[f"probe {cell.key} {fit['scoring']} converged"] = (
+            float(fit["status"] == CONVERGED),
+            0.0,
+        )
         if fit["status"] == CONVERGED and fit["loglik"] is not None:
             probes[f"probe {cell.key} {fit['scoring']} loglik"] = fit["loglik"], LOGLIK_TOLERANCE
     for row in rows.estimates.to_pylist():

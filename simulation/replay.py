@@ -28,7 +28,7 @@ def replay(
     results: Results, where: Sequence[str], rep: int, export: Path | None, console: Console
 ) -> bool:
     """Replay a replication, and return whether it agrees with what is stored."""
-    study = load_study(results.path / DESIGN)
+    study = load_study(results.design_path())
     if difference := first_difference(results.manifest, manifest_for(study, 1)):
         raise InputError(f"{results.path / DESIGN} has been edited: {difference}. Undo the change.")
     cell = _one_cell(study, where)

@@ -73,7 +73,9 @@ def status_of(results: Results, survey: Survey) -> Status:
         ],
         missing_shards=list(shard_commands),
         shard_commands=list(shard_commands.values()),
-        command=None if complete else command(manifest.replications),
+        command=None
+        if complete
+        else command(manifest.replications, *(["--verify"] if survey.damaged else [])),
     )
 
 

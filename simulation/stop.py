@@ -3,11 +3,14 @@
 import math
 import re
 import signal
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from mnlfa.errors import InputError
+
+UNFINISHED = 3  # the exit status
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
@@ -23,17 +26,25 @@ class Stop:
     def reason(self) -> str | None:
         return self._signal or ("--max-time" if time.monotonic() >= self._deadline else None)
 
-    @contextmanager
-    def catching_signals(self) -> Iterator[None]:
-        def note(number: int, _: object) -> None:
-            self._signal = "Ctrl-C" if number == signal.SIGINT else "SIGTERM"
+    def catching_signals(self) -> AbstractContextManager[None]:
+        def note(name: str) -> None:
+            if name == self._signal == "Ctrl-C":  # pressed again, so something is stuck
+                sys.exit(UNFINISHED)
+            self._signal = name
 
-        before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-        try:
-            yield
-        finally:
-            for number, handler in before.items():
-                signal.signal(number, handler)
+        return handling_signals(note)
+
+
+@contextmanager
+def handling_signals(handle: Callable[[str], None]) -> Iterator[None]:
+    """Call ``handle`` with "Ctrl-C" or "SIGTERM" when one arrives inside the block."""
+    names = {int(signal.SIGINT): "Ctrl-C", int(signal.SIGTERM): "SIGTERM"}
+    before = {number: signal.signal(number, lambda n, _: handle(names[n])) for number in names}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
 
 
 def parse_duration(text: str) -> float:

@@ -1,11 +1,13 @@
 """The processes that carry out tasks: this machine's with joblib, or a cluster's with Dask."""
 
+import logging
 import os
 import signal
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
+from contextlib import suppress
 from typing import Any, Protocol
 
 from mnlfa.errors import InputError
@@ -17,6 +19,7 @@ _PARENT_CHECK_SECONDS = 0.25
 _IDLE_SECONDS = 3600
 _CONNECT_SECONDS = 30
 _RECOUNT_SECONDS = 1.0
+_ANSWER_SECONDS = 2.0
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -77,11 +80,16 @@ class LocalWorkers:
         return self._jobs
 
     def submit(self, job: Job) -> Future[Rows]:
+        # Ctrl-C reaches every process of the terminal, and the parent decides what it means.
+        # Workers are started here, and are born with the signal blocked.
+        before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
             future: Future[Rows] = self._pool.submit(job)
         except BrokenExecutor:
             self._pool = self._healthy_pool()
             future = self._pool.submit(job)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, before)
         return future
 
     def result(self, future: Future[Rows]) -> Rows:
@@ -96,8 +104,6 @@ class LocalWorkers:
 
 
 def _start_worker(parent: int) -> None:
-    # Ctrl-C reaches every process of the terminal, and the parent decides what it means.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
 
 
@@ -129,7 +135,10 @@ class DaskWorkers:
     def count(self) -> int:
         if time.monotonic() - self._counted[1] >= _RECOUNT_SECONDS:
             try:
-                self._counted = sum(self._client.nthreads().values()), time.monotonic()
+                threads = self._client.nthreads(callback_timeout=_ANSWER_SECONDS)
+                self._counted = sum(threads.values()), time.monotonic()
+            except TimeoutError:  # it may only be busy, and the run must stay able to stop
+                self._counted = self._counted[0], time.monotonic()
             except (OSError, RuntimeError, AttributeError, CancelledError):
                 raise self._lost() from None
         return self._counted[0]
@@ -158,4 +167,7 @@ class DaskWorkers:
         return WorkersLostError(f"the loss of the scheduler at {self._address}")
 
     def close(self, *, abandon: bool) -> None:
-        self._client.close()
+        # Closing cancels Dask's attempts to reconnect, which it would log as a traceback.
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        with suppress(TimeoutError):
+            self._client.close(timeout=_ANSWER_SECONDS)

@@ -192,3 +192,13 @@ def test_losing_the_scheduler_stops_the_run_cleanly(launch, cluster, tmp_path):
     wait_for_rows(tmp_path)
     scheduler.kill()
     assert "the loss of the scheduler" in finish(run, status=3)
+
+
+def test_a_frozen_scheduler_does_not_keep_a_run_from_stopping(launch, cluster, tmp_path):
+    address, scheduler, _ = cluster
+    run = launch("--scheduler", address, "--no-report")
+    wait_for_rows(tmp_path)
+    scheduler.suspend()
+    time.sleep(1.5)  # long enough that the run has asked it something
+    run.terminate()
+    assert "stopped by SIGTERM" in finish(run, status=3)

@@ -120,7 +120,16 @@ def test_a_folder_with_other_files_is_left_alone(cli, design, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "options", [["--where", "n=7"], ["--reps", 0], ["--jobs", 0], ["--reps", 10**9]]
+    "options",
+    [
+        ["--where", "n=7"],
+        ["--reps", 0],
+        ["--jobs", 0],
+        ["--shard", ""],
+        ["--max-time", ""],
+        ["--scheduler", ""],
+        ["--reps", 10**9],
+    ],
 )
 def test_bad_options_are_refused_before_anything_is_written(cli, design, tmp_path, options):
     outcome = cli("run", design(), "--out", tmp_path / "out", *options)

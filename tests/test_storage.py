@@ -1,6 +1,7 @@
 """Extending a stored study, and meeting damage in it."""
 
 import os
+import shlex
 import shutil
 from pathlib import Path
 
@@ -51,11 +52,12 @@ def test_an_extended_study_keeps_its_rows_and_equals_one_run_whole(run, design, 
     assert pd.read_csv(path.parent / "out/summary.csv").reps_used.sum() == len(after)
 
 
-def test_a_change_in_the_numbers_is_noticed_on_resuming(run, cli, toy_study):
+@pytest.mark.parametrize("upgrade", [{"shift": 0.01}, {"status": "stalled"}])
+def test_a_change_in_the_numbers_is_noticed_on_resuming(run, cli, toy_study, upgrade):
     toy_study()
     folder = run("out", "--reps", 3)
     before = snapshot(folder)
-    toy_study(shift=0.01)
+    toy_study(**upgrade)
     outcome = cli("run", "toy", "--out", folder, "--jobs", 1)
     assert outcome.status == 2
     assert "must not be mixed" in outcome.err
@@ -174,22 +176,35 @@ def test_only_old_temporary_files_are_cleared_away(run):
     assert [path.exists() for path in (old, fresh, mine)] == [False, True, True]
 
 
-def test_a_huge_reps_that_was_given_up_need_not_be_finished(run, cli, design, tmp_path):
-    assert (
-        cli(
-            "run",
-            design(),
-            "--out",
-            tmp_path / "out",
-            "--reps",
-            10**6,
-            "--max-time",
-            "0s",
-            "--no-report",
-        ).status
-        == 3
-    )
-    assert "Complete." in cli("status", run("out")).out
+def test_a_smaller_run_does_not_make_a_study_complete(run, cli):
+    run("out", "--reps", 12, "--shard", "1/2")
+    folder = run("out", report=True)
+    assert "--reps 12 --shard 2/2" in cli("status", folder).out
+    assert pd.read_csv(folder / "summary.csv").partial.all()
+
+
+@pytest.mark.parametrize("found_by", ["status", "report"])
+def test_the_advice_for_silent_rot_repairs_it(run, cli, found_by):
+    folder = run("out", report=True)
+    part = min((folder / "estimates").iterdir())
+    before = part.stat()
+    flip_a_bit(part)
+    os.utime(part, ns=(before.st_atime_ns, before.st_mtime_ns))
+    if found_by == "status":
+        cli(*shlex.split(cli("status", folder, "--verify").out.splitlines()[-1])[1:], "--jobs", 1)
+    else:
+        assert "Run the study again" in cli("report", folder).err
+        run("out", report=True)
+    assert_same_rows(folder, run("whole"))
+
+
+def test_a_new_report_removes_the_old_ones_files_and_no_others(run, design):
+    def with_figure(name):
+        figure = f'[figures.{name}]\nmeasure = "bias"\nregression = "main"\nx = "n"\n'
+        return run("out", path=design(("[regressions]", figure + "[regressions]")), report=True)
+
+    (with_figure("old") / "figures/mine.png").touch()
+    assert {path.stem for path in (with_figure("new") / "figures").iterdir()} == {"new", "mine"}
 
 
 def open_store(path, **options):
@@ -198,7 +213,7 @@ def open_store(path, **options):
 
 
 def add(store, reps):
-    part = store.parts(store.manifest.cells[0])[0]
+    part = store.parts(store.manifest.cells[0], 1)[0]
     task = Task(part, reps, ["mean"])
     store.add(part, [carry_out(task, toy.Mean(), 1, package_versions())], task.held)
 
@@ -208,7 +223,7 @@ def test_however_work_is_split_and_repeated_each_row_is_stored_once(tmp_path_fac
     store = open_store(tmp_path_factory.mktemp("out"))
     for reps in batches:
         add(store, sorted(reps))
-    expected, part = sorted(set().union(*batches)), store.parts(store.manifest.cells[0])[0]
+    expected, part = sorted(set().union(*batches)), store.parts(store.manifest.cells[0], 1)[0]
     assert sorted(stored(store.path).rep) == sorted(stored(store.path, "fits").rep) == expected
     assert store.survey(verify=True).done(part) == {"mean": part.mask(expected)}
 

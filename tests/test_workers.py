@@ -35,6 +35,14 @@ def test_workers_that_always_die_stop_the_run_and_nothing_is_blamed(cli, toy_stu
     assert not list(tmp_path.glob("out/fits/*"))
 
 
+def test_an_error_in_a_worker_stops_the_run_and_names_the_cell(cli, toy_study, tmp_path):
+    toy_study(sizes=(10,), status="raise")
+    outcome = cli("run", "toy", "--out", tmp_path / "out", "--jobs", 1)
+    assert outcome.status == 3
+    assert "MemoryError" in outcome.out
+    assert "n=10" in outcome.out
+
+
 def test_a_worker_with_other_versions_is_refused():
     cell = toy.study().cells[0]
     with pytest.raises(InputError, match=r"numpy .* this machine has 0\.1"):

@@ -15,11 +15,14 @@ class Mean:
 
     fatal: tuple = ()
     shift: float = 0.0
+    status: str = "converged"
 
     def __call__(self, cell):
         def replicate(streams, methods):
             if (cell.levels["n"], streams.rep) in self.fatal:
                 os.kill(os.getpid(), signal.SIGKILL)
+            if self.status == "raise":
+                raise MemoryError
             mean, se = (
                 streams("data").normal(size=cell.levels["n"]).mean(),
                 cell.levels["n"] ** -0.5,
@@ -27,7 +30,12 @@ class Mean:
             inference = np.array(
                 [[mean + self.shift], [se], [mean - 2 * se], [mean + 2 * se], [0.5]]
             )
-            return [MethodResult("converged", estimates=inference) for _ in methods]
+            return [
+                MethodResult(
+                    self.status, estimates=inference if self.status == "converged" else None
+                )
+                for _ in methods
+            ]
 
         return replicate
 

@@ -58,17 +58,22 @@ class Results:
             raise InputError(f"{path} has no {MANIFEST}. Give the folder that a run wrote.")
         return cls(path, read_manifest(path / MANIFEST))
 
-    def parts(self, cell: Cell, replications: int | None = None) -> list[Part]:
+    def parts(self, cell: Cell, replications: int) -> list[Part]:
         size = self.manifest.reps_per_part
-        firsts = range(1, (replications or self.manifest.replications) + 1, size)
+        firsts = range(1, replications + 1, size)
         return [Part(cell, range(first, first + size)) for first in firsts]
 
     def read(self, table: str, columns: list[str]) -> Iterator[tuple[Part, "pa.Table", Footer]]:
         """Yield each stored part of "estimates" or "fits", checked, with its footer."""
-        for cell in self.manifest.cells:
-            for part in self.parts(cell):
-                if found := self.read_part(table, part, columns):
-                    yield part, *found
+        for part in self.stored_parts(table):
+            if found := self.read_part(table, part, columns):
+                yield part, *found
+
+    def stored_parts(self, table: str) -> list[Part]:
+        cells, size = {cell.key: cell for cell in self.manifest.cells}, self.manifest.reps_per_part
+        matches = filter(None, map(PART_NAME.fullmatch, self.file_names(table)))
+        found = [(cells.get(match["cell"]), int(match["first"])) for match in matches]
+        return [Part(cell, range(first, first + size)) for cell, first in found if cell]
 
     def read_part(
         self, table: str, part: Part, columns: list[str]
@@ -105,6 +110,11 @@ class Results:
                 except DamagedPartError as damage:
                     survey.damaged.append(damage)
         return survey
+
+    def design_path(self) -> Path:
+        if not (self.path / DESIGN).is_file():
+            raise InputError(f"{self.path} has lost its {DESIGN}. Run the study into it again.")
+        return self.path / DESIGN
 
     def file_names(self, table: str) -> list[str]:
         """List what pandas, R or DuckDB would take for a part of the table."""

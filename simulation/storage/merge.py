@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mnlfa.errors import InputError
 from simulation.storage.columns import TABLES
-from simulation.storage.folder import DESIGN, Results
+from simulation.storage.folder import Results
 from simulation.storage.manifest import combine, first_difference
 from simulation.storage.parts import DamagedPartError
 from simulation.storage.store import Store
@@ -26,11 +26,11 @@ def merge(folders: Sequence[Path], out: Path, warn: Callable[[str], None]) -> St
                 f"{source.path} and {widest.path} hold different studies: {error}"
             ) from None
 
-    store = Store(out, manifest, (widest.path / DESIGN).read_text(encoding="utf-8"), warn)
+    store = Store(out, manifest, widest.design_path().read_text(encoding="utf-8"), warn)
     store.register()
     for source in sources:
-        for part in (part for cell in source.manifest.cells for part in source.parts(cell)):
-            for table, columns in TABLES.items():
+        for table, columns in TABLES.items():
+            for part in source.stored_parts(table):
                 try:
                     if found := source.read_part(table, part, list(columns)):
                         store.add_rows(table, part, found[0], found[1].held)

@@ -1,7 +1,7 @@
 """Add to a results folder, which other runs may be adding to as well.
 
-No lock is taken, because locks fail on network disks. Two runs that write one part in the same
-instant can lose each other's new rows but never repeat one, and each looks again before it ends.
+No lock is taken, because locks fail on network disks. Two runs that replace one part in the same
+instant can lose new rows, but never repeat one. What is lost shows as missing, and is done again.
 """
 
 import time
@@ -17,7 +17,6 @@ from mnlfa.errors import InputError
 from simulation.storage.folder import DESIGN, MANIFEST, Results, Survey
 from simulation.storage.manifest import Manifest, combine, first_difference, read_manifest
 from simulation.storage.parts import (
-    PART_NAME,
     DamagedPartError,
     Footer,
     Held,
@@ -85,13 +84,6 @@ class Store(Results):
                 f"{self.path} holds a different study: {difference}. Its rows were not touched. "
                 "Undo the change, or give --out a new folder."
             )
-        if self._manifest_seen is None:
-            # A larger --reps that was given up before it got far need not be finished.
-            firsts = (
-                int(m["first"]) for m in map(PART_NAME.fullmatch, self.file_names("fits")) if m
-            )
-            reached = max((first + stored.reps_per_part - 1 for first in firsts), default=0)
-            stored = stored.model_copy(update={"replications": min(stored.replications, reached)})
         try:
             return combine(stored, self.manifest, stored if defer else self.manifest)
         except InputError as error:
