@@ -168,6 +168,6 @@ class DaskWorkers:
 
     def close(self, *, abandon: bool) -> None:
         # Closing cancels Dask's attempts to reconnect, which it would log as a traceback.
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        logging.disable(logging.ERROR)
         with suppress(TimeoutError):
             self._client.close(timeout=_ANSWER_SECONDS)
