@@ -50,7 +50,7 @@ def rows(folder: Path, table: str) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=100)
-    parser.add_argument("--reps", default="300", help="enough that the run outlasts the kills")
+    parser.add_argument("--reps", default="550", help="enough that the run outlasts the kills")
     parser.add_argument("--seed", type=int, default=1)
     options = parser.parse_args()
     rng, events, groups = random.Random(options.seed), Counter[str](), set[int]()
@@ -68,7 +68,8 @@ def main() -> None:
 
         run = start()
         while events["parent killed"] + events["worker killed"] < options.kills:
-            time.sleep(rng.uniform(0.05, 5))
+            # Start-up takes a few seconds, and most kills should land among the writes.
+            time.sleep(rng.uniform(0.05, 6.5))
             if run.poll() is not None:
                 raise SystemExit(f"The run ended by itself, with status {run.returncode}: {events}")
             with suppress(psutil.NoSuchProcess, FileNotFoundError):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from mnlfa.errors import InputError
 from simulation.stop import Stop
@@ -34,7 +35,7 @@ class Dispatcher:
         warn: Callable[[str], None],
     ) -> None:
         self._workers, self._work, self._stop, self._warn = workers, work, stop, warn
-        self.running: dict[Future[Rows], Task] = {}
+        self.running: dict[Future[Any], Task] = {}
 
     def run(self, tasks: Sequence[Task]) -> Iterator[list[tuple[Task, Rows]]]:
         """Yield the tasks that have finished, with their rows, at least ten times a second."""

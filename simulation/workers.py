@@ -2,13 +2,19 @@
 
 import logging
 import os
+import pickle
+import shutil
 import signal
+import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import suppress
-from typing import Any, Protocol
+from functools import cache
+from pathlib import Path
+from typing import Any, Protocol, cast
 
 from mnlfa.errors import InputError
 from simulation.storage.rows import Rows
@@ -40,9 +46,9 @@ class Workers(Protocol):
     def count(self) -> int:
         """Return how many tasks can run at once just now."""
 
-    def submit(self, job: Job) -> Future[Rows]: ...
+    def submit(self, job: Job) -> Future[Any]: ...
 
-    def result(self, future: Future[Rows]) -> Rows:
+    def result(self, future: Future[Any]) -> Rows:
         """Return a finished job's rows, or raise ``WorkerDiedError`` or the job's own error."""
 
     def close(self, *, abandon: bool) -> None:
@@ -72,44 +78,66 @@ class LocalWorkers:
             self._jobs,
             timeout=_IDLE_SECONDS,
             initializer=_start_worker,
-            initargs=(os.getpid(),),
+            initargs=(os.getpid(), _spool_folder().name),
             env=dict.fromkeys(_THREAD_VARIABLES, "1"),
         )
 
     def count(self) -> int:
         return self._jobs
 
-    def submit(self, job: Job) -> Future[Rows]:
+    def submit(self, job: Job) -> Future[str]:
         # Ctrl-C reaches every process of the terminal, and the parent decides what it means.
         # Workers are started here, and are born with the signal blocked.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
-            future: Future[Rows] = self._pool.submit(job)
+            future: Future[str] = self._pool.submit(_spool, job, _spool_folder().name)
         except BrokenExecutor:
             self._pool = self._healthy_pool()
-            future = self._pool.submit(job)
+            future = self._pool.submit(_spool, job, _spool_folder().name)
         finally:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
         return future
 
-    def result(self, future: Future[Rows]) -> Rows:
+    def result(self, future: Future[Any]) -> Rows:
         try:
-            return future.result()
+            path = Path(future.result())
         except BrokenExecutor:
             raise WorkerDiedError from None
+        rows: Rows = pickle.loads(path.read_bytes())
+        path.unlink()
+        return rows
 
     def close(self, *, abandon: bool) -> None:
         if abandon:
             self._pool.shutdown(kill_workers=True)
 
 
-def _start_worker(parent: int) -> None:
-    threading.Thread(target=_exit_with_parent, args=(parent,), daemon=True).start()
+@cache
+def _spool_folder() -> tempfile.TemporaryDirectory[str]:
+    """Return a folder that only this user can enter, and that goes when this process ends."""
+    return tempfile.TemporaryDirectory(prefix="run-sim-", ignore_cleanup_errors=True)
 
 
-def _exit_with_parent(parent: int) -> None:
+def _spool(job: Job, folder: str) -> str:
+    """Do a job, and return the name of a file that holds its rows.
+
+    The pool waits for ever for the rest of a message if a worker is killed while sending it. A
+    message as short as a file's name is sent in one step.
+    """
+    content = pickle.dumps(job(), pickle.HIGHEST_PROTOCOL)
+    path = Path(folder, uuid.uuid4().hex)
+    path.write_bytes(content)
+    return str(path)
+
+
+def _start_worker(parent: int, spool_folder: str) -> None:
+    threading.Thread(target=_exit_with_parent, args=(parent, spool_folder), daemon=True).start()
+
+
+def _exit_with_parent(parent: int, spool_folder: str) -> None:
     while os.getppid() == parent:
         time.sleep(_PARENT_CHECK_SECONDS)
+    shutil.rmtree(spool_folder, ignore_errors=True)
     os._exit(1)
 
 
@@ -149,11 +177,11 @@ class DaskWorkers:
         future: Future[Rows] = self._executor.submit(job)
         return future
 
-    def result(self, future: Future[Rows]) -> Rows:
+    def result(self, future: Future[Any]) -> Rows:
         from distributed import KilledWorker
 
         try:
-            return future.result()
+            return cast("Rows", future.result())
         except KilledWorker:
             raise WorkerDiedError from None
         except CancelledError:

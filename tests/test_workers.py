@@ -1,6 +1,9 @@
 import os
+import select
+import signal
 import subprocess
 import sys
+from concurrent.futures import wait
 
 import pytest
 import toy
@@ -64,7 +67,26 @@ def test_workers_have_one_thread_whatever_is_exported(monkeypatch):
     for variable in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS":
         monkeypatch.setenv(variable, "16")
     workers = LocalWorkers(3)
-    assert workers.submit(count_threads).result() == {1}
+    assert workers.result(workers.submit(count_threads)) == {1}
+    workers.close(abandon=True)
+
+
+def test_a_worker_is_never_caught_halfway_through_sending_its_rows():
+    def large_result_but_die_in_any_long_write():
+        from multiprocessing.connection import Connection
+
+        def send(connection, message):
+            os.write(connection.fileno(), message[: select.PIPE_BUF])
+            if len(message) > select.PIPE_BUF:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+        Connection._send = send
+        return bytes(1_000_000)
+
+    workers = LocalWorkers(1)
+    future = workers.submit(large_result_but_die_in_any_long_write)
+    assert wait([future], timeout=60).done
+    assert len(workers.result(future)) == 1_000_000
     workers.close(abandon=True)
 
 
