@@ -7,6 +7,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+# Matches the temporary files of ``atomic_writer``, which a killed process leaves behind.
+TEMPORARY_GLOB = f".*.{'[0-9a-f]' * 32}.tmp"
+
 
 @contextmanager
 def atomic_writer(path: Path, last_check: Callable[[], None] = lambda: None) -> Iterator[BinaryIO]:

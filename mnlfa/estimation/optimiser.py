@@ -21,15 +21,17 @@ from mnlfa.estimation.quadrature import FINE, MEDIUM, ROUGH
 from mnlfa.estimation.quasi_newton import cholesky, new_memory, propose_step
 
 MAX_ITERATIONS = 300
-# Converged means that one more Newton step would be shorter than this, and
-# would have a decrement (twice its gain in log-likelihood) under the next.
+# Converged means that one more Newton step would be shorter than the first of these, and would
+# have a decrement (twice its gain in log-likelihood) under the second.
 STEP_TOLERANCE = 1e-4
 DECREMENT_TOLERANCE = 1e-5
 # Observed information must keep at least this share of complete-data information in every
 # direction. Anything less is within the quadrature's error of nothing.
 MIN_INFORMATION_SHARE = 1e-4
 
+# From this close, two Newton steps usually reach the tolerances.
 _NEAR = 0.014
+# Three times the medium rule's largest error in the share of information, in the 2018 study.
 _MEDIUM_SHARE_ERROR = 0.01
 _MAX_MARGIN = 0.15
 _STEPS_PER_INFORMATION = 22

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from mnlfa.atomic import atomic_writer, write_text
+from mnlfa.atomic import TEMPORARY_GLOB, atomic_writer, write_text
 from mnlfa.errors import InputError
 from simulation.storage.folder import DESIGN, MANIFEST, Results, Survey
 from simulation.storage.manifest import Manifest, combine, first_difference, read_manifest
@@ -94,10 +94,9 @@ class Store(Results):
         survey = self.survey(verify=verify)
         for damage in survey.damaged:
             self._set_aside(damage)
-        for temporary in [*self.path.glob(".*.tmp"), *self.path.glob("*/.*.tmp")]:
+        for temporary in [*self.path.glob(TEMPORARY_GLOB), *self.path.glob(f"*/{TEMPORARY_GLOB}")]:
             with suppress(FileNotFoundError):
-                is_ours = len(temporary.suffixes[-2:][0]) == 33  # a dot and a UUID
-                if is_ours and time.time() - temporary.stat().st_mtime > _ABANDONED_SECONDS:
+                if time.time() - temporary.stat().st_mtime > _ABANDONED_SECONDS:
                     temporary.unlink()
         return survey
 
