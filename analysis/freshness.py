@@ -18,9 +18,10 @@ def sources_of_report(results: Results) -> str:
     """Return a digest that changes when any part, or anything else that a report shows, does."""
     parts = []
     for table in TABLES:
+        folder = results.path / table
         for name in results.file_names(table):
             with suppress(FileNotFoundError):
-                status = (results.path / table / name).stat()
+                status = (folder / name).stat()
                 parts.append((name, status.st_size, status.st_mtime_ns))
     shown = results.manifest.model_dump(include={"name", "replications", "factors", "report"})
     return digest([parts, shown, package_versions()])

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -92,8 +93,9 @@ class Results:
         cells = {cell.key: cell for cell in self.manifest.cells}
         survey = Survey({table: {} for table in TABLES})
         for table, footers in survey.footers.items():
+            folder = self.path / table
             for name in names[table]:
-                path, match = self.path / table / name, PART_NAME.fullmatch(name)
+                path, match = folder / name, PART_NAME.fullmatch(name)
                 try:
                     if match and match["cell"] not in cells:
                         cells |= {
@@ -118,7 +120,8 @@ class Results:
 
     def file_names(self, table: str) -> list[str]:
         """List what pandas, R or DuckDB would take for a part of the table."""
-        names = (path.name for path in (self.path / table).glob("*"))
+        folder = self.path / table
+        names = [entry.name for entry in os.scandir(folder)] if folder.is_dir() else []
         return sorted(name for name in names if name[0] != "." or name.endswith(".parquet"))
 
     def origin(self, table: str, cell: Cell, part_name: str) -> dict[str, str]:

@@ -5,6 +5,7 @@ is always written whole. So no row can be stored twice, however many runs share 
 """
 
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterable, Mapping
@@ -25,7 +26,8 @@ PART_NAME = re.compile(r"(?P<cell>[0-9a-f]{16})-(?P<first>\d{7,})\.parquet")
 
 _CONTINUOUS = (*INFERENCE, "loglik", "true_score_r")
 _FOOTER_KEY = b"mnlfa-sim"
-_CHECKSUM_MARK = b'"crc32": "'
+_CHECKSUM_MARK = b'{"crc32": "'  # which, as keys are sorted, starts our entry
+_JSON = json.JSONDecoder()
 _NO_CHECKSUM = b"00000000"
 
 
@@ -92,8 +94,17 @@ def encode_part(table: pa.Table, footer: Footer) -> bytearray:
 
 
 def read_footer(path: Path, origin: Mapping[str, str]) -> Footer:
-    with path.open("rb") as file:
-        return _parse_footer(path, file, origin)
+    # Parquet ends with its metadata, their length and a mark. Taking our entry straight from
+    # there is several times as fast as parsing them all, and there are thousands of parts.
+    with path.open("rb", buffering=0) as file:
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - 8))
+        ending = file.read()
+        start = size - 8 - int.from_bytes(ending[:4], "little")
+        if ending[4:] != b"PAR1" or start < 0:
+            raise DamagedPartError(path, "is cut short, or is not a part")
+        file.seek(start)
+        return _parse_footer(path, file.read(), origin)
 
 
 def read_part(path: Path, origin: Mapping[str, str], columns: list[str]) -> tuple[pa.Table, Footer]:
@@ -104,7 +115,7 @@ def read_part(path: Path, origin: Mapping[str, str], columns: list[str]) -> tupl
     recorded, content[span] = content[span], _NO_CHECKSUM
     if recorded != b"%08x" % zlib.crc32(content):
         raise DamagedPartError(path, "is cut short, or fails its checksum")
-    footer = _parse_footer(path, pa.BufferReader(content), origin)
+    footer = _parse_footer(path, content, origin)
     return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False), footer
 
 
@@ -113,16 +124,14 @@ def _checksum_span(content: bytearray) -> slice:
     return slice(start, start + len(_NO_CHECKSUM))
 
 
-def _parse_footer(path: Path, source: object, origin: Mapping[str, str]) -> Footer:
+def _parse_footer(path: Path, ending: bytes | bytearray, origin: Mapping[str, str]) -> Footer:
     try:
-        about = json.loads(pq.read_metadata(source).metadata[_FOOTER_KEY])
+        about, _ = _JSON.raw_decode(ending[ending.rindex(_CHECKSUM_MARK) :].decode("latin-1"))
         held = {m: {a: int(mask, 16) for a, mask in by.items()} for m, by in about["held"].items()}
         footer = Footer(held, about["origin"], about["failed"])
         # A run with an extended design may have added sections that this one does not know.
         belongs = all(origin.get(name, digest) == digest for name, digest in footer.origin.items())
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError, AttributeError) as error:
-        if getattr(error, "errno", None):  # the disk's fault, not the file's
-            raise
+    except (ValueError, KeyError, TypeError, AttributeError):
         raise DamagedPartError(path, "is cut short, or is not a part") from None
     if not belongs:
         raise DamagedPartError(path, "comes from another study or cell")
