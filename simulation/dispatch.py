@@ -53,7 +53,7 @@ class Dispatcher:
                     finished.append((task, self._workers.result(future)))
                 except WorkerDiedError:
                     self._handle_death(task)
-                except (InputError, WorkersLostError):
+                except (InputError, OSError, WorkersLostError):
                     raise
                 except Exception as error:
                     raise WorkersLostError(

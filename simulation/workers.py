@@ -13,6 +13,7 @@ from collections.abc import Callable
 from concurrent.futures import BrokenExecutor, CancelledError, Future
 from contextlib import suppress
 from functools import cache
+from multiprocessing import resource_tracker
 from pathlib import Path
 from typing import Any, Protocol, cast
 
@@ -69,6 +70,8 @@ class LocalWorkers:
 
     def __init__(self, jobs: int) -> None:
         self._jobs = jobs
+        # Starting this unblocks Ctrl-C, so it must not be left until ``submit``.
+        resource_tracker.ensure_running()
         self._pool = self._healthy_pool()
 
     def _healthy_pool(self) -> Any:
@@ -126,11 +129,16 @@ def _spool(job: Job, folder: str) -> str:
     """
     content = pickle.dumps(job(), pickle.HIGHEST_PROTOCOL)
     path = Path(folder, uuid.uuid4().hex)
-    path.write_bytes(content)
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        error.filename = folder
+        raise
     return str(path)
 
 
 def _start_worker(parent: int, spool_folder: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_exit_with_parent, args=(parent, spool_folder), daemon=True).start()
 
 

@@ -138,14 +138,14 @@ def test_a_disk_that_refuses_writes_loses_nothing(design_path, unbroken, tmp_pat
         resource.setrlimit(resource.RLIMIT_FSIZE, (40_000, 40_000))
 
     run = "run", design_path, "--out", tmp_path / "out", "--no-report", "--reps"
-    run_process(*run, 20)
+    run_process(*run, 240)
     before = stored(tmp_path / "out")
     result = run_process(*run, 250, preexec_fn=limit_file_size)
     assert result.returncode == 3
     assert result.stderr.startswith(str(tmp_path / "out/estimates"))
     assert "File too large" in result.stderr
     pd.testing.assert_frame_equal(
-        stored(tmp_path / "out").query("rep <= 20").reset_index(drop=True), before
+        stored(tmp_path / "out").query("rep <= 240").reset_index(drop=True), before
     )
     assert not list(tmp_path.rglob("*.tmp"))
 
