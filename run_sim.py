@@ -1,19 +1,23 @@
 """The study command line, installed as ``run-sim``. Commands import lazily, to start fast."""
 
 import dataclasses
+import gc
 import json
 import math
 import shlex
 import sys
 import time
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
 
 from mnlfa.errors import InputError, UnfinishedError
 from simulation.stop import UNFINISHED, Stop, handling_signals, parse_duration
+
+if TYPE_CHECKING:
+    from simulation.storage.folder import Results
 
 DIFFERS, BAD_INPUT = 1, 2
 
@@ -42,7 +46,15 @@ Where = Annotated[
 ]
 Verify = Annotated[bool, typer.Option("--verify", help="Check every byte of every stored part.")]
 NoReport = Annotated[
-    bool, typer.Option("--no-report", help="Store raw rows only: no summary or figures.")
+    bool, typer.Option("--no-report", help="Store raw rows only: no summary or report.")
+]
+Usable = Annotated[
+    str | None,
+    typer.Option(
+        metavar="own|common",
+        help="Judge each scoring on its own usable replications, or on those that all could use. "
+        "[default: the design's, or own]",
+    ),
 ]
 
 
@@ -133,7 +145,7 @@ def run(
     elapsed = spell_duration(time.monotonic() - started)
     console.print(f"{'Stopped' if stopped_by else 'Finished'} after {elapsed}")
     try:
-        _conclude(out, report=wants_report())
+        _conclude(out, report=wants_report(), jobs=jobs)
     finally:
         if stopped_by:
             console.print(
@@ -217,30 +229,97 @@ def merge(
         raise typer.Exit(UNFINISHED)
 
 
-@app.command(epilog="Example: run-sim report results/curran2018")
-def report(folder: Folder) -> None:
-    """Summarise and draw whatever a folder holds, without running anything."""
-    _conclude(folder, report=True, afresh=True)
+@app.command(epilog="Example: run-sim report results/curran2018 --usable common")
+def report(
+    folder: Folder,
+    usable: Usable = None,
+    design: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Take figures, tables, claims and labels from here."),
+    ] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Write report.html, with tables and figures, from whatever a folder holds."""
+    from simulation.design import load_study
+    from simulation.report_plan.overrides import with_overrides
+    from simulation.storage.folder import Results
+
+    study = None if design is None else load_study(design)
+    results = with_overrides(Results.open(folder), usable, study)
+    _show_report(folder, *_write_report(results, jobs, study.source if study else None))
 
 
-def _conclude(folder: Path, *, report: bool, afresh: bool = False) -> None:
-    """Bring the summary and figures up to date if asked, and say where everything is."""
+@app.command(
+    epilog="Example: run-sim plot results/curran2018 --measure rmse --regression z3 --x n "
+    "--where items=12 --out rmse_by_n"
+)
+def plot(
+    folder: Folder,
+    out: Annotated[Path, typer.Option(metavar="NAME", help="Write NAME.png, .pdf and .csv.")],
+    kind: Annotated[
+        str, typer.Option(help="bars, nested_loop, type_i_error, lollipop or zip.")
+    ] = "bars",
+    measure: Annotated[str | None, typer.Option(help="A measure. [default: a bias]")] = None,
+    regression: Annotated[str | None, typer.Option(help="[default: the first]")] = None,
+    term: Annotated[list[str] | None, typer.Option(help="May be repeated. [default: all]")] = None,
+    scoring: Annotated[
+        list[str] | None, typer.Option(help="May be repeated. [default: all]")
+    ] = None,
+    x: Annotated[
+        str | None, typer.Option("--x", metavar="FACTOR", help="The horizontal axis.")
+    ] = None,
+    where: Where = None,
+    usable: Usable = None,
+) -> None:
+    """Draw one figure, of any slice of what a folder holds."""
+    import analysis
+    from simulation.grid import parse_where
+
+    study = analysis.load(folder, usable)
+    stem = out.with_suffix("") if out.suffix.lower() in (".png", ".pdf", ".csv") else out
+    if not stem.name or stem.is_dir() or not stem.parent.is_dir():
+        raise InputError(f"--out {out}: give a name for the files, in a folder that exists.")
+    chart = study.plot(
+        kind,
+        measure=measure,
+        regression=regression,
+        terms=term or [],
+        scorings=scoring or [],
+        x=x,
+        where=parse_where(study.scope.factors, where or []),
+    )
+    console.print(chart.caption, *chart.save(stem), sep="\n")
+
+
+def _conclude(folder: Path, *, report: bool, jobs: int | None = None) -> None:
+    """Bring the report up to date if asked, and say where everything is."""
     from analysis.freshness import current_report
     from simulation.storage.folder import Results
 
     results = Results.open(folder)
-    current = None if afresh else current_report(results)
+    current = current_report(results)
     if report:
-        if current is None:
-            from analysis.report import write_report
-
-            current = write_report(results, console.width)
-        console.print("", current[0], "", *(str(folder / file) for file in current[1]), sep="\n")
+        _show_report(folder, *(current or _write_report(results, jobs)))
     elif current is None and (folder / "summary.csv").exists():
         console.print(
             f"The summary is out of date. To renew it: run-sim report {shlex.quote(str(folder))}"
         )
     console.print(f"Raw rows are in {folder / 'estimates'} and {folder / 'fits'}")
+
+
+def _write_report(
+    results: "Results", jobs: int | None, design_text: str | None = None
+) -> tuple[str, list[str]]:
+    from analysis.report import write_report
+    from simulation.workers import available_cores
+
+    gc.freeze()  # or the collector goes through every imported module again and again
+    return write_report(results, console.width, jobs or available_cores(), design_text)
+
+
+def _show_report(folder: Path, headline: str, files: list[str]) -> None:
+    entries = dict.fromkeys(file.partition("/")[0] for file in files)
+    console.print("", headline, "", *(str(folder / entry) for entry in entries), sep="\n")
 
 
 def main() -> None:

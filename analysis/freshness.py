@@ -1,4 +1,4 @@
-"""Know whether a folder's summary and figures are still those of its rows, without reading them."""
+"""Know whether a folder's report is still that of its rows, without reading them."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from simulation.storage.folder import Results, digest
 from simulation.storage.manifest import package_versions
 
 _RECORD = ".report.json"
-_REPORT_FILE = re.compile(r"summary\.\w+|figures/\w+\.\w+")
+_REPORT_FILE = re.compile(r"report\.html|summary\.\w+|(figures|tables)/\w+\.\w+")
 
 
 def sources_of_report(results: Results) -> str:

@@ -1,95 +1,119 @@
-"""Summarise a results folder: one row for each estimand of each method in each cell."""
+"""Summarise a results folder cell by cell: performance, paired differences and failures."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from analysis.measures import INPUTS, SUMS, measures, sums_by_group
-from mnlfa.arrays import FloatArray, IntArray
-from mnlfa.atomic import atomic_writer, write_text
-from simulation.status import status_of
+from analysis.cell_rows import CellRows, Estimates, parts_by_cell
+from analysis.measures import Measured, differences, measures
 from simulation.storage import columns
 from simulation.storage.folder import Results
-from simulation.study import CONVERGED, Cell
+from simulation.storage.parts import Part
+from simulation.study import CONVERGED
+
+# The fit converged, and yet a regression gave nothing.
+NO_ESTIMATE = "no_estimate"
+# Reading and array arithmetic let threads run together. Each holds one cell in memory.
+_THREADS = 2
+
+Columns = dict[str, NDArray[Any]]
 
 
-def summarise(results: Results) -> pd.DataFrame:
-    """Return the performance measures of every cell that has stored replications."""
-    sums: dict[str, FloatArray] = {}
-    tried: defaultdict[str, Counter[tuple[str, str]]] = defaultdict(Counter)
-    for part, table, footer in results.read("estimates", [*columns.ESTIMAND, *INPUTS]):
-        cell = part.cell
-        rows = {name: table[name].to_numpy() for name in INPUTS}
-        n_groups = len(cell.methods) * len(cell.estimands)
-        sums[cell.key] = sums.get(cell.key, 0) + sums_by_group(rows, _groups(cell, table), n_groups)
-        for method, masks in footer.held.items():
-            tried[cell.key].update(
-                {(method, name): mask.bit_count() for name, mask in masks.items()}
-            )
+class Summaries(NamedTuple):
+    summary: pd.DataFrame
+    differences: pd.DataFrame
+    failures: pd.DataFrame
 
-    cells = [cell for cell in results.manifest.cells if cell.key in sums]
+
+def summarise(results: Results, usable: str, *, is_partial: bool) -> Summaries:
+    """Summarise every cell that has stored replications."""
+    with ThreadPoolExecutor(_THREADS) as pool:
+        cells = list(pool.map(partial(_summarise_cell, results, usable), parts_by_cell(results)))
     factors = list(results.manifest.factors)
-    labels = pd.DataFrame(
-        [
-            (
-                *(cell.levels[f] for f in factors),
-                method,
-                *estimand,
-                tried[cell.key][method, estimand[0]],
-            )
-            for cell in cells
-            for method in cell.methods
-            for estimand in cell.estimands
-        ],
-        columns=[*factors, *columns.ESTIMAND, "truth", "reps_failed"],
+    summary = _stack([cell[0] for cell in cells], [*factors, *columns.SUMMARY[:-2]])
+    paired = _stack([cell[1] for cell in cells], [*factors, *columns.PAIRED])
+    failures = pd.DataFrame([row for cell in cells for row in cell[2]])
+    by_status = sorted(set(failures.columns) - {*factors, *columns.FAILURES})
+    failures = failures.reindex(columns=[*factors, *columns.FAILURES, *by_status])
+    failures[by_status] = failures[by_status].fillna(0).astype("int64")
+    return Summaries(
+        summary.assign(usable=usable, partial=is_partial),
+        paired.assign(usable=usable, partial=is_partial),
+        failures.assign(partial=is_partial),
     )
-    stacked = np.vstack([np.empty((0, len(SUMS))), *(sums[cell.key] for cell in cells)])
-    totals = pd.DataFrame(stacked, columns=SUMS)
-    labels["reps_used"] = totals["n"].astype("int64")
-    labels["reps_failed"] -= labels["reps_used"]
-    summary = labels.join(measures(totals, labels["truth"].astype(float)))
-    summary["partial"] = status_of(results, results.survey()).missing > 0
-    return summary[[*factors, *columns.SUMMARY]]
 
 
-def _groups(cell: Cell, table: pa.Table) -> IntArray:
-    """Number each row by its method and estimand, in the cell's order."""
-
-    def positions(column: str, names: Sequence[str]) -> IntArray:
-        return np.asarray(pc.index_in(table[column], pa.array(names, pa.string())), dtype=np.int64)
-
-    analyses, terms = list(cell.truths), sorted({term for _, term, _ in cell.estimands})
-    estimand = np.zeros((len(analyses), len(terms)), dtype=np.int64)
-    for index, (analysis, term, _) in enumerate(cell.estimands):
-        estimand[analyses.index(analysis), terms.index(term)] = index
-    within_method = estimand[positions("regression", analyses), positions("term", terms)]
-    return np.asarray(positions("scoring", cell.methods) * len(cell.estimands) + within_method)
-
-
-def summarise_fits(results: Results) -> pd.DataFrame:
-    """Return, for each cell and scoring, its ``fits``, how many ``converged``, and their mean r."""
-    sums: defaultdict[tuple[str, str], FloatArray] = defaultdict(lambda: np.zeros(4))
-    for part, table, _ in results.read("fits", ["scoring", "status", "true_score_r"]):
-        scoring, status, r = (column.to_numpy() for column in table.columns)
-        terms = np.array([np.ones(r.size), status == CONVERGED, ~np.isnan(r), np.nan_to_num(r)])
-        for method in part.cell.methods:
-            sums[part.cell.key, method] += terms[:, scoring == method].sum(axis=1)
-    fits = pd.DataFrame(
-        [(*key, *values) for key, values in sums.items()],
-        columns=["cell", "scoring", "fits", "converged", "n_r", "true_score_r"],
+def _summarise_cell(
+    results: Results, usable: str, parts: Sequence[Part]
+) -> tuple[Columns, Columns, list[dict[str, Any]]]:
+    rows = CellRows(results, parts)
+    cell, methods = rows.cell, np.array(rows.cell.methods, object)
+    pairs = [(later, first) for first, later in combinations(range(len(methods)), 2)]
+    performance, paired, lacks_estimate = [], [], np.zeros((len(methods), rows.reps.size), bool)
+    for batch in rows.batches():
+        chosen, failed = batch.chosen(usable), batch.was_run & ~batch.is_usable
+        used, estimands = ~np.isnan(chosen.error), _name_estimands(batch)
+        lacks_estimate |= failed.any(axis=1)
+        counts = {"reps_used": used.sum(axis=-1), "reps_failed": failed.sum(axis=-1)}
+        counts["reps_run"] = batch.was_run.sum(axis=-1)
+        performance.append(estimands | counts | _flatten(measures(chosen, estimands["truth"])))
+        paired.append(
+            [
+                estimands | {"reps_used": (used[a] & used[b]).sum(axis=-1)} | _flatten(found)
+                for (a, b), found in zip(pairs, differences(chosen, pairs), strict=True)
+            ]
+        )
+    n_estimands = len(cell.estimands)
+    by_method = _join(performance) | {"scoring": methods[:, None]}
+    by_pair = [
+        _join(batches) | {"scoring": methods[a], "versus": methods[b]}
+        for (a, b), *batches in zip(pairs, *paired, strict=True)
+    ]
+    return (
+        _fill({**cell.levels, **by_method}, (len(methods), n_estimands)),
+        _join([_fill({**cell.levels, **found}, (n_estimands,)) for found in by_pair]),
+        _count_failures(rows, lacks_estimate),
     )
-    fits["true_score_r"] /= fits.pop("n_r")
-    return fits.astype({"fits": "int64", "converged": "int64"})
 
 
-def write_summary(summary: pd.DataFrame, folder: Path) -> list[Path]:
-    parquet, csv = folder / "summary.parquet", folder / "summary.csv"
-    with atomic_writer(parquet) as file:
-        summary.to_parquet(file, index=False)
-    write_text(csv, summary.to_csv(index=False, lineterminator="\n"))
-    return [parquet, csv]
+def _count_failures(rows: CellRows, lacks_estimate: NDArray[np.bool_]) -> list[dict[str, Any]]:
+    fits = dict(rows.fits_by_status)
+    was_run = sum(fits.values(), start=np.zeros_like(lacks_estimate))
+    fits[NO_ESTIMATE] = fits.pop(CONVERGED, False) & lacks_estimate
+    counts = []
+    for index, method in enumerate(rows.cell.methods):
+        failed = {f"failed_{s}": n for s, found in fits.items() if (n := found[index].sum())}
+        totals = {"reps_run": was_run[index].sum(), "reps_failed": sum(failed.values())}
+        counts.append({**rows.cell.levels, "scoring": method, **totals, **failed})
+    return counts
+
+
+def _name_estimands(batch: Estimates) -> Columns:
+    analyses, terms, truths = zip(*batch.estimands, strict=True)
+    names = {"regression": np.array(analyses, object), "term": np.array(terms, object)}
+    return names | {"truth": np.array(truths, float)}
+
+
+def _flatten(found: Mapping[str, Measured]) -> Columns:
+    values = (array for measured in found.values() for array in measured)
+    return dict(zip(columns.with_errors(found), values, strict=True))
+
+
+def _fill(values: Mapping[str, Any], shape: tuple[int, ...]) -> Columns:
+    return {name: np.full(shape, value).ravel() for name, value in values.items()}
+
+
+def _join(pieces: Iterable[Columns]) -> Columns:
+    pieces = [piece for piece in pieces if piece]
+    names = pieces[0] if pieces else {}
+    return {name: np.concatenate([piece[name] for piece in pieces], axis=-1) for name in names}
+
+
+def _stack(cells: Iterable[Columns], names: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(_join(cells)).reindex(columns=names)

@@ -12,10 +12,15 @@ class UnfinishedError(Exception):
     """Work is damaged or missing, and doing it again will mend that."""
 
 
+def closest(word: object, choices: Iterable[object]) -> str | None:
+    """Return the choice that ``word`` looks like a slip for, if there is one."""
+    by_lower_case = {str(choice).lower(): str(choice) for choice in choices}
+    close = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1, cutoff=0.75)
+    return by_lower_case[close[0]] if close else None
+
+
 def suggest(word: object, choices: Iterable[object]) -> str:
     """Return a sentence that offers ``choices`` in place of ``word``."""
     names = [str(choice) for choice in choices]
-    by_lower_case = {name.lower(): name for name in names}
-    close = difflib.get_close_matches(str(word).lower(), by_lower_case, n=1, cutoff=0.75)
-    guess = f'Did you mean "{by_lower_case[close[0]]}"? ' if close else ""
+    guess = f'Did you mean "{close}"? ' if (close := closest(word, names)) else ""
     return f"{guess}Use one of: {', '.join(names)}." if names else "There are none to choose from."

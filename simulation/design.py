@@ -3,17 +3,21 @@
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field
 
 from mnlfa.errors import InputError, suggest
 from simulation import factor_scores
-from simulation.design_file import CellReader, DesignError, Name, Section, at, read_design
+from simulation.design_file import CellReader, DesignError, Name, Section, read_design
 from simulation.factor_scores.conditions import Conditions
-from simulation.grid import cross, find_level, levels_of
+from simulation.factor_scores.passages import passages
+from simulation.grid import cross
+from simulation.report_plan.passages import describe_design
+from simulation.report_plan.plan import ReportPlan
+from simulation.report_plan.slices import Scope
 from simulation.storage.columns import RESERVED_COLUMNS
-from simulation.study import Cell, Factors, Level, Study
+from simulation.study import Level, Study
 
 MAX_CELLS = 10_000
 
@@ -23,27 +27,27 @@ def load_study(path_or_name: str | Path) -> Study:
     path, source, tables = read_design(path_or_name)
     reader = CellReader(path, {}, {})
     with reader.naming_keys():
-        known = [*Grid.model_fields, *Conditions.model_fields]
+        known = [*Grid.model_fields, *Conditions.model_fields, *ReportPlan.model_fields]
         for key in tables.keys() - known:
             raise DesignError((key,), f"there is no such key. {suggest(key, known)}")
-        grid = Grid.model_validate({k: v for k, v in tables.items() if k in Grid.model_fields})
-        model_tables = {k: v for k, v in tables.items() if k not in Grid.model_fields}
+        grid_tables, model_tables, report_tables = (
+            {key: table for key, table in tables.items() if key in section.model_fields}
+            for section in (Grid, Conditions, ReportPlan)
+        )
+        grid = Grid.model_validate(grid_tables)
 
-        cells, unused = [], set(grid.factors)
+        cells, wording, unused = [], [], set(grid.factors)
         for levels in cross(grid.factors):
             cell_reader = CellReader(path, grid.factors, levels)
-            cells.append(
-                factor_scores.make_cell(levels, cell_reader.read(Conditions, model_tables))
-            )
+            conditions = cell_reader.read(Conditions, model_tables)
+            cells.append(factor_scores.make_cell(levels, conditions))
+            wording.append((levels, passages(conditions)))
             unused -= cell_reader.factors_used
         for factor in sorted(unused):
             remedy = f'Use it, with {{ factor = "{factor}" }} or by = "{factor}", or remove it.'
             raise DesignError(("factors", factor), f"nothing depends on this factor. {remedy}")
-        figures = {}
-        for name, figure in grid.figures.items():
-            with at("figures", name):
-                figures[name] = figure.checked(grid.factors, cells[0]).model_dump()
-    report = {"figures": figures, "labels": grid.labels}
+        ReportPlan.model_validate(report_tables).checked(Scope.of(grid.factors, cells))
+    about = {"passages": describe_design(wording), "replications": grid.replications}
     return Study(
         name=grid.name,
         seed=grid.seed,
@@ -54,7 +58,7 @@ def load_study(path_or_name: str | Path) -> Study:
         inspect=factor_scores.inspect,
         describe_population=factor_scores.describe_population,
         source=source,
-        report=report,
+        report=report_tables | {"design": about},
     )
 
 
@@ -93,37 +97,8 @@ def _check_factors(factors: dict[str, list[Level]]) -> dict[str, list[Level]]:
     return factors
 
 
-class Figure(Section):
-    """A bar chart of one measure: a panel for each scoring, and a bar for each coefficient."""
-
-    measure: Literal["bias", "relative_bias", "rmse", "coverage", "rejection_rate"]
-    regression: str
-    x: str
-    where: dict[str, Any] = {}
-    scorings: list[str] = []
-
-    def checked(self, factors: Factors, cell: Cell) -> "Figure":
-        """Return the figure with its names checked, and its slice and scorings spelt out."""
-        with at("x"):
-            levels_of(factors, self.x)
-        where = {factor: levels[0] for factor, levels in factors.items() if factor != self.x}
-        for factor, spelling in self.where.items():
-            with at("where", factor):
-                if factor == self.x:
-                    raise InputError("this factor is on the x axis. Remove it here.")
-                where[factor] = find_level(factors, factor, str(spelling))
-        for key, names, known in [
-            ("regression", [self.regression], cell.truths),
-            ("scorings", self.scorings, cell.methods),
-        ]:
-            for name in set(names) - set(known):
-                raise DesignError((key,), f'"{name}" is not in the design. {suggest(name, known)}')
-        scorings = list(dict.fromkeys(self.scorings or cell.methods))
-        return self.model_copy(update={"where": where, "scorings": scorings})
-
-
 class Grid(Section):
-    """The keys that do not vary over cells."""
+    """The keys that make the cells."""
 
     name: Name
     replications: int = Field(ge=1)
@@ -132,5 +107,3 @@ class Grid(Section):
         dict[Name, Annotated[list[Any], AfterValidator(_check_levels)]],
         AfterValidator(_check_factors),
     ] = {}
-    figures: dict[Name, Figure] = {}
-    labels: dict[str, str] = {}

@@ -101,7 +101,7 @@ class CellReader:
     its entry that is named after the cell's level of impact.
     """
 
-    def __init__(self, path: Path, factors: Factors, levels: Levels) -> None:
+    def __init__(self, path: Path | str, factors: Factors, levels: Levels) -> None:
         self._path, self._factors, self._levels = path, factors, levels
         self._written_at: dict[Key, Key] = {}
         self.factors_used: set[str] = set()

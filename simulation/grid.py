@@ -12,18 +12,24 @@ def cross(factors: Factors) -> list[Levels]:
 
 
 def select(cells: Sequence[Cell], factors: Factors, where: Iterable[str]) -> list[Cell]:
-    """Keep the cells that meet every ``FACTOR=LEVEL[,LEVEL]``. Repeats of a factor add up."""
-    wanted: dict[str, set[Level]] = {}
+    """Keep the cells that meet every ``FACTOR=LEVEL[,LEVEL]``."""
+    wanted = parse_where(factors, where)
+    return [cell for cell in cells if all(cell.levels[f] in wanted[f] for f in wanted)]
+
+
+def parse_where(factors: Factors, where: Iterable[str]) -> dict[str, list[Level]]:
+    """Read conditions like ``FACTOR=LEVEL[,LEVEL]``. Repeats of a factor add up."""
+    wanted: dict[str, list[Level]] = {}
     for condition in where:
         factor, equals, levels = (part.strip() for part in condition.partition("="))
         try:
             if not equals:
                 raise InputError("write FACTOR=LEVEL, or FACTOR=LEVEL,LEVEL for several.")
-            found = {find_level(factors, factor, text.strip()) for text in levels.split(",")}
+            found = [find_level(factors, factor, text.strip()) for text in levels.split(",")]
         except InputError as error:
             raise InputError(f"--where {condition}: {error}") from None
-        wanted.setdefault(factor, set()).update(found)
-    return [cell for cell in cells if all(cell.levels[f] in wanted[f] for f in wanted)]
+        wanted.setdefault(factor, []).extend(found)
+    return wanted
 
 
 def find_level(factors: Factors, factor: str, spelling: Level) -> Level:

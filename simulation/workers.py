@@ -68,8 +68,9 @@ def available_cores() -> int:
 class LocalWorkers:
     """joblib's process pool, used without ``Parallel``, which gives up when a worker is killed."""
 
-    def __init__(self, jobs: int) -> None:
-        self._jobs = jobs
+    def __init__(self, jobs: int, *, fresh: bool = False) -> None:
+        """Use the processes of an earlier pool if there are any, unless ``fresh``."""
+        self._jobs, self._fresh = jobs, fresh
         # Starting this unblocks Ctrl-C, so it must not be left until ``submit``.
         resource_tracker.ensure_running()
         self._pool = self._healthy_pool()
@@ -80,6 +81,7 @@ class LocalWorkers:
         return get_reusable_executor(
             self._jobs,
             timeout=_IDLE_SECONDS,
+            reuse=False if self._fresh else "auto",
             initializer=_start_worker,
             initargs=(os.getpid(), _spool_folder().name),
             env=dict.fromkeys(_THREAD_VARIABLES, "1"),
@@ -88,7 +90,7 @@ class LocalWorkers:
     def count(self) -> int:
         return self._jobs
 
-    def submit(self, job: Job) -> Future[str]:
+    def submit(self, job: Callable[[], object]) -> Future[str]:
         # Ctrl-C reaches every process of the terminal, and the parent decides what it means.
         # Workers are started here, and are born with the signal blocked.
         before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
@@ -101,14 +103,14 @@ class LocalWorkers:
             signal.pthread_sigmask(signal.SIG_SETMASK, before)
         return future
 
-    def result(self, future: Future[Any]) -> Rows:
+    def result(self, future: Future[Any]) -> Any:
         try:
             path = Path(future.result())
         except BrokenExecutor:
             raise WorkerDiedError from None
-        rows: Rows = pickle.loads(path.read_bytes())
+        result = pickle.loads(path.read_bytes())
         path.unlink()
-        return rows
+        return result
 
     def close(self, *, abandon: bool) -> None:
         if abandon:
@@ -121,8 +123,8 @@ def _spool_folder() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="run-sim-", ignore_cleanup_errors=True)
 
 
-def _spool(job: Job, folder: str) -> str:
-    """Do a job, and return the name of a file that holds its rows.
+def _spool(job: Callable[[], object], folder: str) -> str:
+    """Do a job, and return the name of a file that holds its result.
 
     The pool waits for ever for the rest of a message if a worker is killed while sending it. A
     message as short as a file's name is sent in one step.

@@ -7,6 +7,7 @@ from helpers import SMALL_DESIGN, edited
 from hypothesis import settings
 
 import run_sim
+from analysis.figures.saving import figure_drawer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
@@ -19,8 +20,11 @@ class Outcome(NamedTuple):
 
 
 @pytest.fixture
-def cli(capsys, monkeypatch):
-    """Call the command line in this process."""
+def cli(capsys, monkeypatch, request):
+    """Call the command line in this process. To save time, reports have no usual figures."""
+    if not request.node.get_closest_marker("whole_report"):
+        monkeypatch.setattr("analysis.figures.drawing._usual_figures", lambda source: [])
+        monkeypatch.setattr("analysis.report.figure_drawer", lambda cores: figure_drawer(1))
 
     def call(*arguments):
         monkeypatch.setattr(sys, "argv", ["run-sim", *map(str, arguments)])

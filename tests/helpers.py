@@ -1,6 +1,7 @@
 """Data, designs and commands that several test files use."""
 
 import os
+import shutil
 import subprocess
 import sys
 from functools import cache
@@ -8,13 +9,19 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from scipy.stats import norm
 
 from mnlfa.estimation.specification import Specification
 from simulation.design import load_study
 from simulation.factor_scores.population import design_columns
-from simulation.grid import select
+from simulation.grid import cross, select
+from simulation.storage.manifest import manifest_for
+from simulation.storage.rows import SCHEMAS, Rows
+from simulation.storage.store import Store
 from simulation.streams import Streams
+from simulation.study import Cell, Study
 
 ROOT = Path(__file__).parents[1]
 RUN_SIM = [sys.executable, str(ROOT / "run_sim.py")]
@@ -107,6 +114,55 @@ def reference_case(name):
     if "MNLFA_REFERENCE_DIR" not in os.environ:
         pytest.skip("MNLFA_REFERENCE_DIR is not set")
     return Path(os.environ["MNLFA_REFERENCE_DIR"], name)
+
+
+def program(name):
+    """Return the path of a program that .ci/run installs, or skip."""
+    return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def store_rows(folder, rows, factors=(), report=None):
+    """Store a frame of estimates as a study. It needs rep, scoring, truth, estimate and se."""
+    rows = rows.assign(**{k: "b" for k in ("regression", "term") if k not in rows})
+    margin, z = norm.ppf(0.975) * rows.se, rows.estimate / rows.se
+    rows = rows.assign(
+        ci_low=rows.estimate - margin, ci_high=rows.estimate + margin, p_value=2 * norm.sf(abs(z))
+    )
+    levels = {factor: rows[factor].unique().tolist() for factor in factors}
+    methods, cells = rows.scoring.unique().tolist(), []
+    for at in cross(levels):
+        own = rows[(rows[list(at)] == list(at.values())).all(axis=1)] if at else rows
+        truths = (own if len(own) else rows).groupby("regression", sort=False)
+        truths = {name: dict(zip(r.term, r.truth, strict=True)) for name, r in truths}
+        cells.append((Cell(at, methods, truths, {}, 1), own))
+    study = Study("made", 1, 1, levels, [cell for cell, _ in cells], None, report=report or {})
+    store = Store(Path(folder), manifest_for(study, int(rows.rep.max())), "", print)
+    for cell, own in cells:
+        for part in store.parts(cell, store.manifest.replications):
+            if (found := own[own.rep.isin(part.reps)]).empty:
+                continue
+            failed = found.estimate.isna().groupby([found.rep, found.scoring]).all()
+            fits = failed.map({True: "boundary", False: "converged"}).reset_index(name="status")
+            fits = fits.assign(loglik=None, iterations=None, true_score_r=None)
+            tables = found.dropna(subset="estimate"), fits
+            batch = map(pa.Table.from_pandas, tables, SCHEMAS.values())
+            done = dict.fromkeys(cell.truths, part.mask(set(found.rep.tolist())))
+            batch = Rows(*(table.replace_schema_metadata() for table in batch))
+            store.add(part, [batch], dict.fromkeys(methods, done))
+    return folder
+
+
+def made_rows(seed=1, reps=40, **factors):
+    """Return estimates of two methods that share their data. "b" is biased by the first factor."""
+    rng, keys = np.random.default_rng(seed), {"rep": range(1, reps + 1), "term": ["x", "null"]}
+    rows = pd.MultiIndex.from_product((factors | keys).values(), names=[*factors, *keys])
+    rows = rows.to_frame(index=False).assign(regression="r", se=0.2)
+    rows["truth"] = np.where(rows.term == "x", -0.5, 0.0)
+    shared = rows.truth + rng.normal(0, 0.2, len(rows))
+    bias = 0.1 * rows[next(iter(factors))].factorize()[0] if factors else 0.1
+    other = shared + bias + rng.normal(0, 0.1, len(rows))
+    by_method = rows.assign(scoring="a", estimate=shared), rows.assign(scoring="b", estimate=other)
+    return pd.concat(by_method, ignore_index=True)
 
 
 def edited(text, *replacements):

@@ -12,6 +12,8 @@ def test_the_wheel_finds_its_designs_outside_the_checkout(tmp_path):
     (wheel,) = tmp_path.glob("*.whl")
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(tmp_path / "site")
+    for template in "analysis/report.html", "mnlfa/reporting/templates/page.js":
+        assert (tmp_path / "site" / template).is_file()
     script = (
         "import run_sim; from simulation.design_file import read_design; "
         "print(read_design('curran2018')[0], run_sim.__file__)"

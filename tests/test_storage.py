@@ -204,7 +204,11 @@ def test_a_new_report_removes_the_old_ones_files_and_no_others(run, design):
         return run("out", path=design(("[regressions]", figure + "[regressions]")), report=True)
 
     (with_figure("old") / "figures/mine.png").touch()
-    assert {path.stem for path in (with_figure("new") / "figures").iterdir()} == {"new", "mine"}
+    assert {path.stem for path in (with_figure("new") / "figures").iterdir()} & {
+        "old",
+        "new",
+        "mine",
+    } == {"new", "mine"}
 
 
 def open_store(path, **options):

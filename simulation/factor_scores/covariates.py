@@ -1,7 +1,7 @@
 """The distributions that a design can give its covariates."""
 
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
@@ -23,6 +23,8 @@ _UNDER_ONE = 1 - 2**-40
 
 class Covariate(Section):
     """A covariate. Its parameters may have one value for each value of the one it is ``given``."""
+
+    FORM: ClassVar[str]  # as a report words it
 
     def sampler(self, size: int) -> Sampler:
         """Return a function that draws ``size`` values, given each person's group."""
@@ -71,6 +73,7 @@ class Categories(Covariate):
 class EqualGroups(Categories):
     """Groups of fixed and equal size. The first ones take any persons left over."""
 
+    FORM = "Groups of equal size"
     distribution: Literal["equal_groups"]
 
     def sampler(self, size: int) -> Sampler:
@@ -85,6 +88,7 @@ class EqualGroups(Categories):
 class Bernoulli(Categories):
     """The second of two values with ``probability``, and otherwise the first."""
 
+    FORM = "The second of two values with a probability, and else the first"
     distribution: Literal["bernoulli"]
     values: list[float] = Field([0.0, 1.0], max_length=2)
     given: str | None = None
@@ -96,8 +100,9 @@ class Bernoulli(Categories):
 
 
 class Binomial(Covariate):
-    """minimum + Binomial(trials, probability) - center."""
+    """A shifted count of successes."""
 
+    FORM = "minimum + Binomial(trials, probability) \N{MINUS SIGN} center"
     distribution: Literal["binomial"]
     given: str | None = None
     trials: Annotated[list[Annotated[int, Field(ge=1, le=1000)]], _as_list]
@@ -115,6 +120,7 @@ class Binomial(Covariate):
 class Normal(Covariate):
     """A normal covariate. A correlation with eta runs through eta's disturbance alone."""
 
+    FORM = "Normal"
     distribution: Literal["normal"]
     mean: float = 0.0
     sd: float = Field(1.0, gt=0)

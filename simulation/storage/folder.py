@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -64,12 +64,6 @@ class Results:
         firsts = range(1, replications + 1, size)
         return [Part(cell, range(first, first + size)) for first in firsts]
 
-    def read(self, table: str, columns: list[str]) -> Iterator[tuple[Part, "pa.Table", Footer]]:
-        """Yield each stored part of "estimates" or "fits", checked, with its footer."""
-        for part in self.stored_parts(table):
-            if found := self.read_part(table, part, columns):
-                yield part, *found
-
     def stored_parts(self, table: str) -> list[Part]:
         cells, size = {cell.key: cell for cell in self.manifest.cells}, self.manifest.reps_per_part
         matches = filter(None, map(PART_NAME.fullmatch, self.file_names(table)))
@@ -77,12 +71,11 @@ class Results:
         return [Part(cell, range(first, first + size)) for cell, first in found if cell]
 
     def read_part(
-        self, table: str, part: Part, columns: list[str]
+        self, table: str, part: Part, columns: list[str], coded: Sequence[str] = ()
     ) -> "tuple[pa.Table, Footer] | None":
+        origin = self.origin(table, part.cell, part.name)
         try:
-            return read_part(
-                self.path / table / part.name, self.origin(table, part.cell, part.name), columns
-            )
+            return read_part(self.path / table / part.name, origin, columns, coded)
         except FileNotFoundError:
             return None
 

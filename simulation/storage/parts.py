@@ -8,7 +8,7 @@ import json
 import os
 import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -107,8 +107,13 @@ def read_footer(path: Path, origin: Mapping[str, str]) -> Footer:
         return _parse_footer(path, file.read(), origin)
 
 
-def read_part(path: Path, origin: Mapping[str, str], columns: list[str]) -> tuple[pa.Table, Footer]:
-    """Return some columns of a part and its footer, once every byte has been checked."""
+def read_part(
+    path: Path, origin: Mapping[str, str], columns: list[str], coded: Sequence[str] = ()
+) -> tuple[pa.Table, Footer]:
+    """Return some columns of a part and its footer, once every byte has been checked.
+
+    Text columns in ``coded`` stay dictionaries, which is faster.
+    """
     content = bytearray(path.read_bytes())
     # Parquet's own checksums leave out page headers and the footer. This one covers the file.
     span = _checksum_span(content)
@@ -116,7 +121,8 @@ def read_part(path: Path, origin: Mapping[str, str], columns: list[str]) -> tupl
     if recorded != b"%08x" % zlib.crc32(content):
         raise DamagedPartError(path, "is cut short, or fails its checksum")
     footer = _parse_footer(path, content, origin)
-    return pq.ParquetFile(pa.BufferReader(content)).read(columns, use_threads=False), footer
+    file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=list(coded))
+    return file.read(columns, use_threads=False), footer
 
 
 def _checksum_span(content: bytearray) -> slice:

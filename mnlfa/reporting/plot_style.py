@@ -1,17 +1,16 @@
-"""The look that every figure shares, and how figures are saved."""
+"""The look that every figure shares."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from typing import Any
 
 import matplotlib.style
 import seaborn as sns
-from matplotlib.figure import Figure
-
-from mnlfa.atomic import atomic_writer
 
 PAGE_WIDTH_INCHES = 7.0
-INK = "#222222"
+INK, QUIET, SHADE = "#222222", "#666666", "#DDDDDD"
+DASHED: dict[str, Any] = {"color": INK, "linewidth": 0.7, "linestyle": (0, (4, 3))}
+MARKERS = "osD^vP<X>"
 # Paul Tol's colours, which stay apart under colour blindness. Neighbours differ in lightness, so
 # they also stay apart in greyscale print.
 _COLOURS = [
@@ -53,11 +52,3 @@ def palette(n_colours: int) -> list[str]:
     if n_colours <= len(_COLOURS):
         return _COLOURS[:n_colours]
     return list(sns.color_palette("cividis", n_colours).as_hex())
-
-
-def save_figure(figure: Figure, stem: Path) -> None:
-    """Write ``stem``.png at print resolution, and ``stem``.pdf."""
-    with plot_style():
-        for kind in "png", "pdf":
-            with atomic_writer(stem.with_suffix(f".{kind}")) as file:
-                figure.savefig(file, format=kind, dpi=300)

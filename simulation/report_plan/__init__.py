@@ -1,0 +1,1 @@
+"""What a design asks of its report. Nothing here affects the stored rows."""
