@@ -94,12 +94,15 @@ def differences(reps: Replications, pairs: list[tuple[int, int]]) -> list[dict[s
 
 class _Moments:
     def __init__(self, values: FloatArray) -> None:
-        absent = np.isnan(values)
-        self.n = values.shape[-1] - np.count_nonzero(absent, axis=-1)
-        self.deviations = np.where(absent, 0, values)
-        self.mean = self.deviations.sum(axis=-1) / self.n
-        self.deviations -= self.mean[..., None]
-        self.deviations[absent] = 0
+        self.n = np.full(values.shape[:-1], values.shape[-1])
+        self.mean = values.sum(axis=-1) / self.n
+        if np.isnan(self.mean).any():  # most cells have no gaps, and skip this
+            present = ~np.isnan(values)
+            self.n = np.count_nonzero(present, axis=-1)
+            self.mean = np.where(present, values, 0).sum(axis=-1) / self.n
+            self.deviations = np.where(present, values - self.mean[..., None], 0)
+        else:
+            self.deviations = values - self.mean[..., None]
         self.df = np.where(self.n > 1, self.n - 1, np.nan)
         self.variance = np.einsum("...r,...r", self.deviations, self.deviations) / self.df
 
@@ -117,8 +120,8 @@ def _sd(moments: _Moments) -> Measured:
 
 
 def _rate(hits: FloatArray) -> Measured:
-    n = np.count_nonzero(~np.isnan(hits), axis=-1)
-    rate = np.count_nonzero(hits == 1, axis=-1) / n
+    moments = _Moments(hits)
+    rate, n = moments.mean, moments.n
     return Measured(rate, np.sqrt(rate * (1 - rate) / np.where(n > 1, n, np.nan)))
 
 

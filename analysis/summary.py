@@ -19,8 +19,8 @@ from simulation.study import CONVERGED
 
 # The fit converged, and yet a regression gave nothing.
 NO_ESTIMATE = "no_estimate"
-# Reading and array arithmetic let threads run together. Each holds one cell in memory.
-_THREADS = 2
+# From this size a cell's time goes on reading and on arithmetic, which two threads can share.
+_PARTS_FOR_THREADS = 4
 
 Columns = dict[str, NDArray[Any]]
 
@@ -33,8 +33,10 @@ class Summaries(NamedTuple):
 
 def summarise(results: Results, usable: str, *, is_partial: bool) -> Summaries:
     """Summarise every cell that has stored replications."""
-    with ThreadPoolExecutor(_THREADS) as pool:
-        cells = list(pool.map(partial(_summarise_cell, results, usable), parts_by_cell(results)))
+    parts = parts_by_cell(results)
+    is_large = max(map(len, parts), default=0) >= _PARTS_FOR_THREADS
+    with ThreadPoolExecutor(2 if is_large else 1) as pool:
+        cells = list(pool.map(partial(_summarise_cell, results, usable), parts))
     factors = list(results.manifest.factors)
     summary = _stack([cell[0] for cell in cells], [*factors, *columns.SUMMARY[:-2]])
     paired = _stack([cell[1] for cell in cells], [*factors, *columns.PAIRED])
@@ -106,7 +108,12 @@ def _flatten(found: Mapping[str, Measured]) -> Columns:
 
 
 def _fill(values: Mapping[str, Any], shape: tuple[int, ...]) -> Columns:
-    return {name: np.full(shape, value).ravel() for name, value in values.items()}
+    return {name: _repeat(value, shape) for name, value in values.items()}
+
+
+def _repeat(value: Any, shape: tuple[int, ...]) -> NDArray[Any]:
+    array = np.asarray(value, object if isinstance(value, str) else None)
+    return (array if array.shape == shape else np.full(shape, array)).ravel()
 
 
 def _join(pieces: Iterable[Columns]) -> Columns:

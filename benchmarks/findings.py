@@ -4,8 +4,7 @@ import argparse
 
 import pandas as pd
 
-from analysis.summary import summarise, summarise_fits
-from simulation.storage.folder import Results
+import analysis
 
 SCORINGS = ["unconditional", "impact_only", "impact_dif"]
 
@@ -54,15 +53,15 @@ FINDINGS = [
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", default="results/curran2018")
-    results = Results.open(parser.parse_args().folder)
-    summary, fits = summarise(results), summarise_fits(results)
+    study = analysis.load(parser.parse_args().folder)
+    summary = study.summary
     print(f"{' / '.join(SCORINGS)} / true_score, with Monte Carlo standard errors")
     for finding, condition in FINDINGS:
         by_scoring = summary.query(condition).groupby("scoring", sort=False)
         print(f"{finding.__name__}, {condition}")
         print("   ", " / ".join(finding(rows) for _, rows in by_scoring))
-    print(fits.groupby("scoring", sort=False)["true_score_r"].agg(["min", "max"]).round(3))
-    print(pd.read_parquet(results.path / "fits").groupby(["scoring", "status"]).size())
+    print(summary.groupby("scoring", sort=False)["true_score_r"].agg(["min", "max"]).round(3))
+    print(study.failures.groupby("scoring", sort=False).sum().filter(like="failed"))
 
 
 if __name__ == "__main__":

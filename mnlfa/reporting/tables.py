@@ -42,7 +42,8 @@ class Table:
             max(map(len, shown.iloc[:, index]), default=0) > _LONG_TEXT
             for index in range(self.n_labels)
         ]
-        layout = "".join(f"p{{{0.38 / sum(wraps):.2f}\\linewidth}}" if w else "l" for w in wraps)
+        width = max(0.3, 0.92 - 0.14 * (shown.shape[1] - sum(wraps))) / max(sum(wraps), 1)
+        layout = "".join(rf"p{{{width:.2f}\linewidth}}" if wrap else "l" for wrap in wraps)
         layout += "r" * (shown.shape[1] - self.n_labels)
         headings = [
             _heading(name, "l" if index < self.n_labels else "r")
@@ -108,6 +109,7 @@ def _latex_symbols() -> dict[int, str]:
     # Brackets and stars would be read as options of the \\ before them.
     own = {"[": "{[}", "*": "{*}", "|": r"\textbar{}", "`": r"\`{}", "\N{MINUS SIGN}": "$-$"}
     own |= {"\N{EM DASH}": "---", "%": r"\%", "_": r"\_", "&": r"\&"}
+    own |= {"\N{MULTIPLICATION SIGN}": r"$\times$", "²": "$^2$"}  # not bitmaps, in any font
     return dict.fromkeys(range(32), " ") | symbols | {ord(k): v for k, v in own.items()}
 
 
