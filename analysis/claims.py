@@ -4,13 +4,14 @@ import math
 from typing import Any
 
 import pandas as pd
+from scipy.special import stdtrit
 
-from analysis.measures import Z_95
 from analysis.pooling import Pooled, pool
 from analysis.source import Source
 from analysis.wording import LOOKS
 from mnlfa.reporting.tables import UNDEFINED, Table, spell_number
 from simulation.report_plan.claims import Claim
+from simulation.storage.columns import SHARES
 
 DIFFERS = "differs"
 _COLUMNS = "claim scoring measure published_low published_high ours ours_mcse margin verdict"
@@ -28,7 +29,7 @@ def check_claims(source: Source) -> Table:
             shown.append((claim.text, source.label(scoring), published, ours, verdict))
     caption = (
         "Published findings and ours, with Monte Carlo standard errors in brackets. A gap is "
-        "within error up to 1.96 standard errors of a difference between two runs."
+        "within error if it is inside the 95% limits of a difference between two runs."
     )
     return Table(
         caption + source.caveats,
@@ -47,10 +48,7 @@ def _check(source: Source, claim: Claim, scoring: str) -> dict[str, Any]:
     if claim.measure == "relative_bias":
         rows = rows[rows["truth"] != 0]
 
-    ours, mcse = _statistic(source, claim, rows), f"{claim.measure}_mcse"
-    # The published figure had Monte Carlo error too: ours, at their number of replications.
-    as_published = rows.assign(**{mcse: rows[mcse] * (rows["reps_run"] / theirs) ** 0.5})
-    margin = Z_95 * math.hypot(ours.mcse, _statistic(source, claim, as_published).mcse)
+    ours, margin = _statistic(source, claim, rows), _margin(source, claim, rows, theirs)
     published = claim.published_for(scoring)
     if not claim.is_within(source.scope.factors):
         verdict = "not in design"
@@ -68,6 +66,18 @@ def _check(source: Source, claim: Claim, scoring: str) -> dict[str, Any]:
         verdict = DIFFERS
     values = claim.text, scoring, claim.measure, *published[1:], *ours, margin, verdict
     return dict(zip(_COLUMNS.split(), values, strict=True))
+
+
+def _margin(source: Source, claim: Claim, rows: pd.DataFrame, their_replications: int) -> float:
+    """Return the gap that Monte Carlo error explains, theirs being ours at their replications."""
+    name, n = f"{claim.measure}_mcse", rows["reps_used"]
+    errors = rows[name]
+    if claim.measure in SHARES:  # Agresti and Coull's, which does not vanish at 0 and 1
+        share = (n * rows[claim.measure] + 2) / (n + 4)
+        errors = (share * (1 - share) / (n + 4)) ** 0.5
+    both = errors, errors * (rows["reps_run"] / their_replications) ** 0.5
+    ours, theirs = (_statistic(source, claim, rows.assign(**{name: e})).mcse for e in both)
+    return float(stdtrit(n.min() - 1, 0.975)) * math.hypot(ours, theirs)
 
 
 def _statistic(source: Source, claim: Claim, rows: pd.DataFrame) -> Pooled:

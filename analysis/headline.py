@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import rich.table
@@ -52,7 +52,16 @@ def headline(source: Source) -> Table:
         "Main results over the stored cells, with Monte Carlo standard errors in brackets. The "
         "worst of many noisy values overstates."
     )
-    return Table(caption + source.caveats, shown, 1, numbers)
+    return Table(caption + incomparable(source) + source.caveats, shown, 1, numbers)
+
+
+def incomparable(source: Source) -> str:
+    """Return a warning, after a space, if the scorings' results are not over the same cells."""
+    is_usable = source.summary["reps_used"] > 0
+    keys = [source.summary[name] for name in (*source.factors, "regression", "term")]
+    is_uneven = (is_usable.groupby(keys).nunique() > 1).any()
+    warning = " Some scorings have no estimate in some cells, so they are not over the same cells."
+    return warning * bool(is_uneven)
 
 
 def terminal_headline(numbers: pd.DataFrame) -> rich.table.Table:
@@ -87,6 +96,10 @@ def _lines(source: Source) -> Iterator[_Line]:
         counts = {name: Pooled(totals[column].get(name, 0), math.nan) for name in scorings}
         yield _Line("fits", statistic, None, None, counts)
 
+    usable = _cells_with_estimates(source)
+    cells = {name: Pooled(usable.get(name, 0), math.nan) for name in scorings}
+    yield _Line("fits", "cells with estimates", None, None, cells)
+
     def line(rows: pd.DataFrame, measure: str, statistic: str, *estimand: str | None) -> _Line:
         rows, found = rows.dropna(subset=measure), {}
         for name in scorings:
@@ -108,6 +121,11 @@ def _lines(source: Source) -> Iterator[_Line]:
         for (regression, term), own in rows.groupby(["regression", "term"], sort=False):
             for statistic in statistics:
                 yield line(own, measure, statistic, str(regression), str(term))
+
+
+def _cells_with_estimates(source: Source) -> dict[Any, int]:
+    rows = source.summary[source.summary["reps_used"] > 0]
+    return rows[[*source.factors, "scoring"]].drop_duplicates()["scoring"].value_counts().to_dict()
 
 
 def _name(line: _Line, estimand: str) -> str:
@@ -140,8 +158,11 @@ def _sentences(source: Source, rows: pd.DataFrame) -> Iterator[str]:
     def mean(measure: str, of: pd.DataFrame) -> str:
         return LOOKS[measure].phrase(*pool(of, source.factors, measure, "mean"))
 
-    if not rows["reps_used"].any():
-        yield "No replication was usable."
+    fits = source.failures[source.failures["scoring"] == rows["scoring"].iloc[0]]
+    if failed := fits["reps_failed"].sum():
+        yield f"It failed in {failed:,} of {count_of(fits['reps_run'].sum(), 'replication')}."
+    if lacking := len(fits) - _cells_with_estimates(source).get(rows["scoring"].iloc[0], 0):
+        yield f"It has no estimate in {lacking:,} of {count_of(len(fits), 'stored cell')}."
     if len(size := rows["relative_bias"].abs().dropna()):
         yield (
             f"Relative bias is over {NOTABLE_BIAS:.0%} for {(size > NOTABLE_BIAS).sum():,} of "

@@ -29,6 +29,7 @@ COLUMNS = [
 _MODEL = ["scoring", "regression", "term"]
 
 
+@np.errstate(all="ignore")
 def fit_meta_models(summary: pd.DataFrame, factors: list[str], order: int = 3) -> pd.DataFrame:
     """Return a row for each effect, with interactions of up to ``order`` factors."""
     rows = summary[summary["reps_used"] > 0]
@@ -97,10 +98,9 @@ def _analyse(
     lack_of_fit = (fit.wresid**2).sum(axis=0)
     influence = model.pinv_wexog * np.sqrt(n)  # of each cell's mean on each coefficient
 
-    @np.errstate(all="ignore")
-    def row(sum_sq: FloatArray, f: FloatArray, df: int, residual: FloatArray) -> FloatArray:
-        p_value = fdtrc(df, n.sum() - len(n), f)
-        return np.array([sum_sq, f, p_value, sum_sq / total, sum_sq / (sum_sq + residual)])
+    def sizes(sum_sq: FloatArray, residual: FloatArray) -> list[FloatArray]:
+        has_residual = n.sum() > len(n)
+        return [sum_sq / total, sum_sq / (sum_sq + (residual if has_residual else np.nan))]
 
     start = 1
     for effect, contrasts in effects.items():
@@ -108,15 +108,25 @@ def _analyse(
         span, start = slice(start, start + df), start + df
         slopes = fit.params[span]
         sum_sq = (slopes * np.linalg.solve(fit.normalized_cov_params[span, span], slopes)).sum(0)
-        wald = [_wald(b, influence[span] * e) for b, e in zip(slopes.T, errors.T, strict=True)]
-        yield effect, df, row(sum_sq, np.array(wald) / df, df, within + lack_of_fit)
+        tests = [_wald(b, influence[span] * e, n) for b, e in zip(slopes.T, errors.T, strict=True)]
+        yield (
+            effect,
+            df,
+            np.array([sum_sq, *np.transpose(tests), *sizes(sum_sq, within + lack_of_fit)]),
+        )
     if df := len(n) - start:
-        yield REMAINDER, df, row(lack_of_fit, np.full_like(total, np.nan), df, within)
+        untested = np.full((2, total.size), np.nan)
+        yield REMAINDER, df, np.array([lack_of_fit, *untested, *sizes(lack_of_fit, within)])
 
 
-def _wald(slopes: FloatArray, spread: FloatArray) -> float:
-    """Test with each cell's own variance, which differs widely with the sample size."""
+def _wald(slopes: FloatArray, spread: FloatArray, n: FloatArray) -> tuple[float, float]:
+    """Return F and p, with each cell's own variance, which differs widely with the sample size."""
     try:
-        return float(slopes @ np.linalg.solve(spread @ spread.T, slopes))
+        precision = np.linalg.inv(spread @ spread.T)
     except np.linalg.LinAlgError:  # the estimates do not vary
-        return math.nan
+        return math.nan, math.nan
+    df, leverage = slopes.size, (spread * (precision @ spread)).sum(axis=0)
+    f = float(slopes @ precision @ slopes) / df
+    # Satterthwaite's idea for several contrasts: take the covariance to be Wishart with this df.
+    wishart_df = df * (df + 1) / (2 * (leverage**2 / (n - 1)).sum())
+    return f, fdtrc(df, wishart_df - df + 1, f * (wishart_df - df + 1) / wishart_df)

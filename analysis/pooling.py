@@ -9,8 +9,7 @@ import pandas as pd
 from scipy.special import bdtr, ndtr, stdtrit
 
 from analysis.measures import ALPHA, Z_95
-
-_RATES = ("coverage", "rejection_rate", "bias_eliminated_coverage")
+from simulation.storage.columns import SHARES
 
 
 class Pooled(NamedTuple):
@@ -50,7 +49,7 @@ def average_cells(rows: pd.DataFrame, measure: str, by: list[str]) -> pd.DataFra
     size, totals = groups.size(), groups[[measure, mcse]]
     means = totals.sum().where(totals.count().eq(size, axis=0))
     means[mcse] **= 0.5
-    counts = {"cells_used": size, "reps_used": groups["reps_used"].sum()}
+    counts = {"cells_used": size} | {n: groups[n].sum() for n in ("reps_used", "reps_run")}
     return means.div(size, axis=0).assign(**counts).reset_index()
 
 
@@ -58,7 +57,7 @@ def with_interval(rows: pd.DataFrame, measure: str) -> pd.DataFrame:
     """Add ``mc_low`` and ``mc_high``, a 95% Monte Carlo interval for the measure in each cell."""
     value, n = rows[measure], rows["reps_used"]
     centre, margin = value, stdtrit(n - 1, 0.975) * rows[f"{measure}_mcse"]
-    if measure in _RATES:  # Wilson's, which stays within 0 and 1 and does not vanish at them
+    if measure in SHARES:  # Wilson's, which stays within 0 and 1 and does not vanish at them
         shrink = Z_95**2 / n
         centre = (value + shrink / 2) / (1 + shrink)
         margin = np.sqrt(shrink * value * (1 - value) + shrink**2 / 4) / (1 + shrink)

@@ -9,7 +9,7 @@ from analysis.claims import check_claims
 from analysis.figures.drawing import NEAREST, report_views
 from analysis.figures.saving import figure_drawer
 from analysis.freshness import distrust_report, record_report, sources_of_report
-from analysis.headline import headline, tally, terminal_headline
+from analysis.headline import headline, incomparable, tally, terminal_headline
 from analysis.meta_models import fit_meta_models
 from analysis.page import describe_extent, prepare_page
 from analysis.source import Source
@@ -49,6 +49,8 @@ def write_report(
         for name, view in views.items()
         if view.remark == NEAREST
     ]
+    if warning := incomparable(source):
+        remarks.insert(0, warning.strip())
     if source.plan.claims:
         remarks.insert(0, f"Published findings: {tally(made['claims'].numbers['verdict'])}")
     text = "\n".join(

@@ -1,5 +1,6 @@
 """A study's summaries, tables and figures, for scripts and notebooks."""
 
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
@@ -35,7 +36,7 @@ class Analysis(Source):
 
     def meta_models(self, order: int = 3) -> pd.DataFrame:
         """Return the effects of the factors, and of interactions of up to ``order`` of them."""
-        if not isinstance(order, int) or order < 1:
+        if not (isinstance(order, Integral) and int(order) >= 1):
             raise InputError(f"order is {order!r}. Give a whole number, 1 or more.")
         return fit_meta_models(self.summary, self.factors, order)
 

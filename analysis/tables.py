@@ -1,11 +1,12 @@
 """Word the summaries as tables."""
 
+import numpy as np
 import pandas as pd
 
 from analysis.meta_models import MAX_COLUMNS, REMAINDER
 from analysis.pooling import average_cells
 from analysis.source import Source
-from analysis.wording import LOOKS
+from analysis.wording import LOOKS, span_of
 from mnlfa.reporting.tables import UNDEFINED, Table, spell_number
 from simulation.report_plan.slices import TableSpec
 from simulation.storage.columns import DIFFERENCES, ESTIMAND, MEASURES
@@ -13,6 +14,7 @@ from simulation.storage.columns import DIFFERENCES, ESTIMAND, MEASURES
 _ERRORS = "with Monte Carlo standard errors in brackets"
 _HEADINGS = {"scoring": "Scoring", "versus": "Versus", "regression": "Regression", "term": "Term"}
 _RESPONSES = {"error": "Error", "squared_error": "Squared error"}
+_ENOUGH = 0.9
 # Cohen's bound for a small effect.
 _NOTABLE_EFFECT, _EFFECTS_SHOWN = 0.01, 3
 
@@ -34,15 +36,22 @@ def usual_tables(source: Source) -> dict[str, TableSpec]:
 def measure_table(source: Source, spec: TableSpec) -> Table:
     """Tabulate one measure: a group of rows for each estimand, and a column for each scoring."""
     look, label, by = LOOKS[spec.measure], source.label, spec.by or []
-    keys = ["regression", "term", *by]
-    numbers = average_cells(source.rows(spec), spec.measure, [*keys, "scoring"])
+    rows, keys = source.rows(spec), ["regression", "term", *by]
+    if spec.measure == "rejection_rate":  # one term's can be both, and they are never averaged
+        rows = rows.assign(measure=np.where(rows["truth"] == 0, "Type I error", "Power"))
+        keys.append("measure")
+    numbers = average_cells(rows, spec.measure, [*keys, "scoring"])
     lines = numbers[keys].drop_duplicates()
-    spelt = numbers.assign(_text=look.column(numbers, spec.measure))
+    is_thin = numbers["reps_used"] < _ENOUGH * numbers["reps_run"]
+    counts = (" [" + numbers["reps_used"].astype(str) + "]").where(is_thin, "")
+    spelt = numbers.assign(_text=look.column(numbers, spec.measure) + counts)
     shown = _labelled(source, lines, by)
     for scoring in spec.scorings:
         own = lines.merge(spelt[spelt["scoring"] == scoring], how="left")["_text"]
         shown.append((label(scoring), own.fillna(UNDEFINED).tolist()))
     estimands = list(map(label.estimand, lines["regression"], lines["term"]))
+    if "measure" in keys:
+        estimands = [f"{kind}: {e}" for kind, e in zip(lines["measure"], estimands, strict=True)]
 
     caption = look.heading + (f" at {label.where(spec.where)}" if spec.where else "")
     if averaged := [f for f in source.factors if f not in by and len(spec.where.get(f, ())) != 1]:
@@ -51,7 +60,11 @@ def measure_table(source: Source, spec: TableSpec) -> Table:
     if by:
         frame.index = pd.Index(estimands, name="Estimand")
     numbers = numbers.assign(usable=source.usable, partial=source.is_partial)
-    return Table(f"{caption}, {_ERRORS}.{source.caveats}", frame, len(by) or 1, numbers)
+    caption += f", {_ERRORS}, from {span_of(rows['reps_used'].tolist(), 'usable replication')}"
+    caption += " in a cell."
+    if is_thin.any():
+        caption += f" Square brackets count them where under {_ENOUGH:.0%} of those run are used."
+    return Table(caption + source.caveats, frame, len(by) or 1, numbers)
 
 
 def summary_table(source: Source, rows: pd.DataFrame) -> Table:
@@ -91,6 +104,8 @@ def largest_effects_table(source: Source, effects: pd.DataFrame) -> Table:
         (effects["partial_eta_squared"] >= _NOTABLE_EFFECT) & (effects["p_value"] < 0.01)
     ].sort_values("partial_eta_squared", ascending=False)
     largest: dict[tuple[str, ...], list[str]] = {}
+    untested = effects.groupby([*ESTIMAND, "response"])["p_value"].count() == 0
+    largest |= {key: [UNDEFINED] for key in untested.index[untested]}
     for row in notable.to_dict("records"):
         size = spell_number(row["partial_eta_squared"], 2)
         key = tuple(row[name] for name in (*ESTIMAND, "response"))

@@ -53,13 +53,19 @@ def test_statistics_equal_pandas_and_verdicts_can_differ(tmp_path):
     expected = [bias.mean(), bias[30], bias[30], bias[10], 2 * bias[30], 2, bias[30] - bias[10]]
     np.testing.assert_allclose(found.ours, expected)
     assert found.ours_mcse[0] == pytest.approx(np.linalg.norm(mcse) / 3)
-    assert found.margin[1] == pytest.approx(1.96 * 2**0.5 * mcse[30], rel=1e-4)
+    assert found.margin[1] == pytest.approx(1.966 * 2**0.5 * mcse[30], rel=1e-4)
     assert list(found.verdict) == ["agrees", "within error", *["differs"] * 3, "agrees", "differs"]
+
+
+def test_a_share_of_one_from_few_replications_is_no_evidence(tmp_path):
+    claim = BIAS | {"measure": "coverage", "where": {"n": 10}, "published": ".95"}
+    found = checked(tmp_path, [claim], ROWS[ROWS.rep <= 4].assign(se=9.0))
+    assert (found.ours[0], found.verdict[0]) == (1, "within error")
 
 
 def test_a_smaller_published_study_had_the_larger_error(tmp_path):
     found = checked(tmp_path, [BIAS | {"published": 0}], report={"published_replications": 50})
-    assert found.margin[0] == pytest.approx(1.96 * 3 * found.ours_mcse[0], rel=1e-4)
+    assert found.margin[0] == pytest.approx(1.966 * 3 * found.ours_mcse[0], rel=1e-4)
 
 
 def test_there_is_no_verdict_without_the_whole_slice(tmp_path):
@@ -95,6 +101,7 @@ def test_there_is_no_verdict_without_the_whole_slice(tmp_path):
     [
         ({"published": "roughly 3"}, r"claims\[1\].published: .roughly 3. is not a value"),
         ({"published": "20 to 30%"}, "% at one end only"),
+        ({"published": 92.5, "measure": "coverage"}, 'write it like "92.5%"'),
         ({"published": True}, "is not a value"),
         ({"published": {"c": 1}}, '"c" is not in the design'),
         ({"published": 1, "measure": "bais"}, 'Did you mean "bias"'),

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import statsmodels.formula.api as smf
 from helpers import made_rows, store_rows
+from scipy.stats import ttest_ind
 from statsmodels.stats.anova import anova_lm
 
 import analysis
@@ -50,7 +51,14 @@ def test_effect_sizes_equal_those_of_a_fit_to_every_row(tmp_path, rows, response
 def test_tests_equal_the_robust_tests_of_a_fit_to_every_row(tmp_path, rows):
     ours = effects_of(tmp_path, rows)
     theirs = by_effect(anova_lm(fit_to_rows(rows, 3), typ=3, robust="hc2")).loc[ours.index]
-    np.testing.assert_allclose(ours[["f", "p_value"]], theirs[["F", "PR(>F)"]])
+    np.testing.assert_allclose(ours.f, theirs.F)
+
+
+def test_two_cells_of_unequal_size_get_welchs_test(tmp_path, rows):
+    rows = rows.query("kind == 'p' and share == 0.1 and (n == 1 or (n == 3 and rep < 8))")
+    groups = rows.query("scoring == 'b' and term == 'x'").dropna().groupby("n").estimate
+    welch = ttest_ind(*(values for _, values in groups), equal_var=False)
+    assert effects_of(tmp_path, rows).p_value["n"] == pytest.approx(welch.pvalue)
 
 
 def test_a_partial_grid_gets_only_the_effects_that_it_can_separate(tmp_path, rows):

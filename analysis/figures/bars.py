@@ -37,7 +37,7 @@ def bars(view: View) -> Chart:
         rows = numbers[numbers["scoring"] == scoring]
         _draw_bars(view, panel, rows, colours)
         draw_references(panel, measure)
-        mark_levels(view, panel, view.spec.x, rows, measure)
+        mark_levels(view, panel, view.spec.x, scoring, rows.dropna(subset=measure))
         panel.set(title=view.title(scoring), ylabel="")
     for panel in panels[::PANELS_PER_ROW]:
         panel.set_ylabel(look.heading)

@@ -54,6 +54,11 @@ def view_of(
             f"No cell with {asked} has been run. Run it, or choose another, such as "
             f"{describe({factor: nearest[factor] for factor in spec.where})}."
         )
+    if spec.kind == "type_i_error" and not or_nearest and source.rows(spec)["truth"].all():
+        raise InputError(
+            "Type I error needs a term whose true value is 0, and the stored cells of this slice "
+            "have none. Choose other levels."
+        )
     where = spec.where | {factor: [nearest[factor]] for factor in (*single, *unmet)}
     where = {factor: where[factor] for factor in source.factors if factor in where}
     return View(source, spec.model_copy(update={"where": where}), NEAREST if unmet else remark)
@@ -75,6 +80,8 @@ def _usual_figures(source: Source) -> Iterator[tuple[str, FigureSpec, str]]:
     has_bars = any(figure.kind == "bars" for figure in source.plan.figures.values())
     few = [f for f in source.factors if len(scope.factors[f]) <= _MOST_BAR_GROUPS]
     x = max(few, key=lambda factor: stored_levels[factor], default=None)
+    nulls_run = summary[summary["truth"] == 0]
+    stored_nulls = set(zip(nulls_run["regression"], nulls_run["term"], strict=True))
     for regression, terms in scope.terms.items():
         for suffix, page in _pages(terms, _TERMS_ON_A_PAGE):
             kinds = ["lollipop" if is_one_cell else "nested_loop"]
@@ -83,7 +90,7 @@ def _usual_figures(source: Source) -> Iterator[tuple[str, FigureSpec, str]]:
                 keys = {"kind": kind, "regression": regression, "terms": page}
                 spec = FigureSpec.model_validate(keys | ({"x": x} if kind == "bars" else {}))
                 yield f"{kind}_{regression}{suffix}", spec, ""
-        nulls = [term for term in terms if (regression, term) in scope.nulls]
+        nulls = [term for term in terms if (regression, term) in stored_nulls]
         for suffix, page in _pages(nulls, _NULLS_ON_A_PAGE):
             spec = FigureSpec(kind="type_i_error", regression=regression, terms=page)
             yield f"type_i_error_{regression}{suffix}", spec, ""

@@ -57,7 +57,6 @@ def nested_loop(view: View) -> Chart:
     if varied:
         _draw_ladder(view, panels[-1], x, {factor: cells[factor].tolist() for factor in varied})
     chart.add_key(view.scoring_key(marker="", linewidth=2))
-    chart.align_ylabels()
     return chart
 
 

@@ -47,7 +47,7 @@ def type_i_error(view: View) -> Chart:
             rows = of_null[of_null["scoring"] == scoring]
             _draw_cells(panel, rows, positions(view, x, rows), look["color"])
             draw_references(panel, _RATE)
-            mark_levels(view, panel, x, rows, _RATE)
+            mark_levels(view, panel, x, scoring, rows.dropna(subset=_RATE))
             panel.set_title(view.title(scoring))
         estimand = (
             source.label(term) if spec.regression else source.label.estimand(regression, term)

@@ -79,7 +79,7 @@ class View:
         note = f"{subject}{': ' if place else ''}{', '.join(place)}{self.remark}."
         note += f" {marks}, from {used} in a cell."
         if (self.rows["reps_run"] < source.manifest.replications).any():
-            note += f" {source.manifest.replications:,} were asked for."
+            note += f" Not all {source.manifest.replications:,} have been run."
         numbers = numbers.assign(usable=source.usable, partial=source.is_partial)
         chart = Chart(height, numbers.reset_index(drop=True), note + source.caveats)
         chart.add_note(chart.caption)
@@ -111,7 +111,7 @@ def draw_whiskers(panel: Axes, x: Any, low: Any, high: Any) -> None:
         panel.vlines(x, low, high, colour, linewidth=width)
 
 
-def mark_levels(view: View, panel: Axes, x: str | None, rows: pd.DataFrame, measure: str) -> None:
+def mark_levels(view: View, panel: Axes, x: str | None, scoring: str, drawn: pd.DataFrame) -> None:
     """Set a factor's levels along the horizontal axis, and say why any has nothing to show."""
     levels = levels_on_axis(view, x)
     names = [view.source.label(level) if x else "" for level in levels]
@@ -120,9 +120,10 @@ def mark_levels(view: View, panel: Axes, x: str | None, rows: pd.DataFrame, meas
     )
     panel.set_xticks(range(len(levels)), names, rotation=90 if is_crowded else 0)
     panel.set(xlim=(-0.5, len(levels) - 0.5), xlabel=view.title(x) if x else "")
-    places = positions(view, x, rows)
-    for place in np.setdiff1d(range(len(levels)), places[rows[measure].notna()]):
-        reason, where = "undefined" if place in places else "not run", panel.get_xaxis_transform()
+    run = view.rows[(view.rows["scoring"] == scoring) & (view.rows["reps_run"] > 0)]
+    was_run = positions(view, x, run)
+    for place in np.setdiff1d(range(len(levels)), positions(view, x, drawn)):
+        reason, where = "undefined" if place in was_run else "not run", panel.get_xaxis_transform()
         panel.text(place, 0.6, reason, transform=where, rotation=90, ha="center", color=QUIET)
 
 

@@ -68,9 +68,9 @@ class Table:
             end = [r"\bottomrule", r"\end{tabular}", r"\end{table}"]
         return "\n".join([r"% Needs \usepackage{booktabs,longtable}", *start, *body, *end, ""])
 
-    def save(self, stem: Path) -> list[Path]:
+    def save(self, stem: str | Path) -> list[Path]:
         """Write the numbers to ``stem``.csv, and the table to ``stem``.tex."""
-        csv, tex = (stem.with_name(f"{stem.name}.{kind}") for kind in ("csv", "tex"))
+        csv, tex = (Path(f"{stem}.{kind}") for kind in ("csv", "tex"))
         write_csv(self.numbers, csv)
         write_text(tex, self.to_latex())
         return [csv, tex]

@@ -12,6 +12,7 @@ from mnlfa.errors import InputError, closest
 from simulation.design_file import DesignError, at
 from simulation.grid import find_level
 from simulation.report_plan.slices import Measure, Scope, Slice, check_names
+from simulation.storage.columns import SHARES
 from simulation.study import Factors
 
 _NUMBER = re.compile(r"(?P<digits>[+-]?(?:\d+\.?\d*|\.\d+)) ?(?P<percent>%?)")
@@ -60,7 +61,11 @@ class Claim(Slice):
                     raise InputError("name the scorings either here or in `scorings`.")
             claim = claim.model_copy(update={"scorings": list(self.published)})
         for scoring in claim.scorings:
-            self.published_for(scoring)
+            text, low, high = self.published_for(scoring)
+            size = max((abs(end) for end in (low, high) if math.isfinite(end)), default=0)
+            if self.measure in (*SHARES, "true_score_r") and self.beyond is None and size > 1.5:
+                problem = f'{text} is over 1. For a percentage, write it like "92.5%".'
+                raise DesignError(("published",), problem)
         for factor, spellings in self.change.items():
             with at("change", factor):
                 levels = [find_level(scope.factors, factor, str(level)) for level in spellings]

@@ -46,7 +46,8 @@ def _check_measure(name: str) -> str:
 
 
 def _as_list(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple) else [value]
+    is_many = isinstance(value, Iterable) and not isinstance(value, str | dict)
+    return list(value) if is_many else [value]
 
 
 def _distinct(values: Iterable[Any]) -> list[Any]:

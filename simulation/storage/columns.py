@@ -20,6 +20,7 @@ MEASURES = (
     "interval_width",
     "true_score_r",
 )
+SHARES = ("coverage", "rejection_rate", "bias_eliminated_coverage")
 DIFFERENCES = (
     "bias_difference",
     "rmse_difference",
