@@ -5,10 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from mnlfa.estimation.likelihood import evaluate
+from mnlfa.estimation.binary_pooled.likelihood import evaluate
+from mnlfa.estimation.binary_pooled.pooling import pool
 from mnlfa.estimation.optimiser import maximise
-from mnlfa.estimation.pooling import pool
-from mnlfa.estimation.specification import INTERCEPTS, LOADINGS
 from simulation.design import load_study
 from simulation.factor_scores.population import design_columns
 from simulation.grid import select
@@ -35,8 +34,8 @@ def main() -> None:
                 )
                 for _ in range(RESTARTS):
                     start = rng.normal(0, 0.2, (design.shape[1], model.n_slots))
-                    start[0, LOADINGS] += 1.3
-                    start[0, INTERCEPTS] -= 1
+                    start[0, model.loadings] += 1.3
+                    start[0, model.intercepts] -= 1
                     other = maximise(
                         objective,
                         model.parameters(start),

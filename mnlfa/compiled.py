@@ -12,6 +12,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Fused multiply-adds are the only liberty: sums keep their order, and NaN stays detectable.
 _OPTIONS: dict[str, Any] = {"fastmath": {"contract"}, "error_model": "numpy"}
+_INTERNAL = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+_UNCOUNTED = {"_nrt": False}
 
 
 def kernel(function: Function) -> Function:
@@ -24,20 +26,31 @@ def summing_kernel(function: Function) -> Function:
     return _compile_and_cache(function, _OPTIONS | {"fastmath": {"contract", "reassoc"}})
 
 
+def kernel_without_allocation(function: Function) -> Function:
+    """Compile a kernel that makes no arrays, and so need not count references to any."""
+    return _compile_and_cache(function, _OPTIONS | _UNCOUNTED)
+
+
+def routine(function: Function) -> Function:
+    """Compile a large part of such a kernel by itself, which is quicker than inlining it."""
+    return cast("Function", numba.njit(function, **_OPTIONS | _UNCOUNTED | _INTERNAL))
+
+
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call, into the body of each of them."""
-    options = _OPTIONS | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast("Function", numba.njit(function, forceinline=True, **options))
+    return cast("Function", numba.njit(function, forceinline=True, **_OPTIONS | _INTERNAL))
 
 
 def _compile_and_cache(function: Function, options: dict[str, Any]) -> Function:
     # numba notices edits to the function's own file only. The cache is filed under this name,
-    # so the digest makes it notice edits to the helpers beside that file too.
+    # so the digest makes it notice edits to the helpers in its subpackage too.
     function.__qualname__ += "_" + _digest_sources(Path(function.__code__.co_filename).parent)
     return cast("Function", numba.njit(function, cache=True, **options))
 
 
 @cache
 def _digest_sources(folder: Path) -> str:
-    files = sorted({*folder.glob("*.py"), Path(__file__)})
+    while Path(__file__).parent in folder.parent.parents:
+        folder = folder.parent
+    files = sorted({*folder.rglob("*.py"), Path(__file__)})
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]

@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 from oracle import central_differences, dense
 
 from mnlfa.estimation import optimiser
+from mnlfa.estimation.binary_pooled.likelihood import evaluate
+from mnlfa.estimation.binary_pooled.pooling import pool
+from mnlfa.estimation.evaluation import OBSERVED
 from mnlfa.estimation.fitting import Estimator
-from mnlfa.estimation.likelihood import OBSERVED, evaluate
-from mnlfa.estimation.pooling import pool
 from mnlfa.estimation.specification import Specification, without_dif
 
 seeds = st.integers(0, 10**6)

@@ -5,16 +5,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 from oracle import central_differences, dense
 
-from mnlfa.estimation.likelihood import OBSERVED, evaluate
-from mnlfa.estimation.pooling import pool
-from mnlfa.estimation.specification import INTERCEPTS, LOADINGS, without_dif
+from mnlfa.estimation.binary_pooled.likelihood import evaluate
+from mnlfa.estimation.binary_pooled.pooling import pool
+from mnlfa.estimation.evaluation import OBSERVED
+from mnlfa.estimation.specification import without_dif
 
 
 def somewhere(model, design, seed, loading=1.5):
     """Return parameters away from the maximum, where no term of the Hessian vanishes."""
     coefficients = np.random.default_rng(seed).normal(0, 0.15, (design.shape[1], model.n_slots))
-    coefficients[0, LOADINGS] += loading
-    coefficients[0, INTERCEPTS] -= 0.5
+    coefficients[0, model.loadings] += loading
+    coefficients[0, model.intercepts] -= 0.5
     return model.parameters(coefficients)
 
 

@@ -1,32 +1,16 @@
 """Fit MNLFA models to one data set, and score its persons."""
 
-import math
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
-from mnlfa.arrays import ByteArray, FloatArray
-from mnlfa.compiled import kernel
-from mnlfa.estimation import binary
-from mnlfa.estimation.likelihood import evaluate
+from mnlfa.arrays import FloatArray
+from mnlfa.estimation.extremes import overview
+from mnlfa.estimation.families.base import ORDINAL
 from mnlfa.estimation.optimiser import Optimum, Status, maximise
-from mnlfa.estimation.pooling import Pooled, pool
-from mnlfa.estimation.specification import (
-    INTERCEPTS,
-    LOADINGS,
-    LOGVAR,
-    MEAN,
-    Columns,
-    Indices,
-    Specification,
-)
-
-# A loading this steep, in logits per typical SD of eta, is a standardised loading of .996: the
-# item has become a step function, and the likelihood no longer tells one slope from another.
-MAX_LOADING = 20.0
-# A variance this far from the typical one, on the log scale, has gone to zero or to infinity.
-MAX_LOGVAR = 12.0
+from mnlfa.estimation.problem import Data, Problem
+from mnlfa.estimation.specification import Specification
 
 
 @dataclass(frozen=True)
@@ -51,40 +35,40 @@ class Estimator:
     """
 
     def __init__(
-        self, responses: ByteArray, design: FloatArray, anchor: FloatArray | None = None
+        self, responses: NDArray[np.generic], design: FloatArray, anchor: FloatArray | None = None
     ) -> None:
-        """Take (n_persons, n_items) answers of 0 or 1, and a design whose column 0 is all ones.
+        """Take (n_persons, n_items) answers, and a design whose column 0 is all ones.
+
+        Categories count from 0, and NaN is a missing answer.
 
         Eta has mean 0 and variance 1 where the other columns have the values in ``anchor``. By
         default ``choose_anchor`` picks one for each.
         """
         _check_data(responses, design)
-        self._responses = np.ascontiguousarray(responses, dtype=np.uint8)
+        self._n_items = responses.shape[1]
         if anchor is None:
             anchor = np.array([choose_anchor(column) for column in design.T[1:]])
         self.anchor, self._origin = anchor, np.concatenate([[0.0], anchor])
         self._is_moved = bool(anchor.any())
-        self._design = np.ascontiguousarray(
-            design - self._origin if self._is_moved else design, dtype=float
-        )
-        self._mean_products = self._design.T @ self._design / len(design)
-        self._pooled: dict[Columns, Pooled] = {}
+        design = np.ascontiguousarray(design - self._origin if self._is_moved else design, float)
+        self.data, self._mean_products = Data(responses, design), design.T @ design / len(design)
+        self._problems: dict[Specification, Problem] = {}
         self._optima: dict[Specification, Optimum] = {}
 
     def fit(self, specification: Specification) -> Fit:
         """Fit a model by marginal maximum likelihood."""
         self._check_fits_data(specification)
-        optimum, data = self._maximise(specification), self._pool(specification.columns_used)
+        optimum, problem = self._maximise(specification), self.problem(specification)
         parameters = optimum.parameters
         if self._is_moved:  # give items' constants for the design as it came
             coefficients = specification.coefficients(parameters, self._origin.size)
             coefficients[0] -= self._origin @ coefficients
             parameters = specification.parameters(coefficients)
-        eap, variance = optimum.evaluation.moments.take(data.row, axis=1)
-        mean_loading, _, _, mean, marginal_variance = _describe(
-            specification, data, optimum.parameters
+        eap, variance = optimum.evaluation.moments.take(problem.row, axis=1)
+        mean_loading, _, mean, marginal_variance = overview(
+            specification, problem, optimum.parameters
         )
-        if mean_loading < 0:
+        if mean_loading < 0 and specification.can_be_reversed:
             parameters = np.where(specification.changes_sign, -parameters, parameters)
             eap, mean = -eap, -mean
         return Fit(
@@ -98,40 +82,54 @@ class Estimator:
             eap_sd=np.sqrt(variance),
         )
 
+    def problem(self, specification: Specification) -> Problem:
+        if specification not in self._problems:
+            self._problems[specification] = self.data.problem(specification)
+        return self._problems[specification]
+
+    def metric(self, specification: Specification) -> FloatArray:
+        """Return what measures the length of a step in the free parameters."""
+        metric, free = specification.metric(self._mean_products), specification.free
+        if (units := self.data.scales(specification)[0]) is not None:
+            metric /= units[specification.slot[free.leaders if free else slice(None)], None] ** 2
+        return metric
+
     def _maximise(self, specification: Specification) -> Optimum:
         if specification not in self._optima:
-            data = self._pool(specification.columns_used)
-            self._optima[specification] = maximise(
-                partial(evaluate, specification, data),
-                specification.parameters(self._start(specification)),
-                specification.metric(self._mean_products),
-                partial(_extremity, specification, data),
+            problem, free = self.problem(specification), specification.free
+            start = specification.parameters(self._start(specification))
+
+            def expand(parameters: FloatArray) -> FloatArray:
+                return free.expand(parameters) if free else parameters
+
+            optimum = maximise(
+                free.restrict(problem.objective) if free else problem.objective,
+                free.nearest(_suited_to_constraints(specification, start)) if free else start,
+                self.metric(specification),
+                lambda parameters: overview(specification, problem, expand(parameters)).extremity,
+                self.data.scales(specification)[1],
             )
+            self._optima[specification] = replace(optimum, parameters=expand(optimum.parameters))
         return self._optima[specification]
 
     def _start(self, specification: Specification) -> FloatArray:
         """Return starting coefficients: those of the nearest simpler model that converged."""
         simpler = specification.simpler
         if simpler is None:
-            data = self._pool((0,))
             start = np.zeros((self._origin.size, specification.n_slots))
-            guess = binary.starting_values(data.batches.responses, data.batches.frequency)
-            start[0, INTERCEPTS], start[0, LOADINGS] = guess
+            start[0] = self.data.first_guess(specification)
             return start
         optimum = self._maximise(simpler)
         if optimum.status is not Status.CONVERGED:
             return self._start(simpler)
         return simpler.coefficients(optimum.parameters, self._origin.size)
 
-    def _pool(self, columns: Columns) -> Pooled:
-        if columns not in self._pooled:
-            self._pooled[columns] = pool(self._responses, self._design, columns)
-        return self._pooled[columns]
-
     def _check_fits_data(self, specification: Specification) -> None:
-        n_items, n_columns = self._responses.shape[1], self._design.shape[1]
+        n_items, n_columns = self._n_items, self._origin.size
         if specification.n_items != n_items:
             raise ValueError(f"The model has {specification.n_items} items, the data {n_items}.")
+        if self._is_moved and (specification.extra_dif or specification.constraints):
+            raise ValueError("For this model, subtract the anchor from the design, and give zeros.")
         for column in specification.columns_used:
             if not 0 <= column < n_columns:
                 raise ValueError(f"The model uses column {column} of a design with {n_columns}.")
@@ -145,7 +143,7 @@ def choose_anchor(values: FloatArray, weights: FloatArray | None = None) -> floa
     return 0.0 if values.min() <= 0 <= values.max() else float(np.average(values, weights=weights))
 
 
-def _check_data(responses: ByteArray, design: FloatArray) -> None:
+def _check_data(responses: NDArray[np.generic], design: FloatArray) -> None:
     if (
         responses.ndim != 2
         or design.ndim != 2
@@ -156,58 +154,23 @@ def _check_data(responses: ByteArray, design: FloatArray) -> None:
             f"Responses have shape {responses.shape} and the design {design.shape}. "
             "Give two matrices with one row per person."
         )
-    if not ((responses == 0) | (responses == 1)).all():
-        raise ValueError("Every response must be 0 or 1.")
     if not np.isfinite(design).all() or not (design[:, 0] == 1).all():
         raise ValueError("The design must be finite, with ones in its first column.")
 
 
-def _extremity(specification: Specification, data: Pooled, parameters: FloatArray) -> float:
-    _, steepest, logvar_range, _, _ = _describe(specification, data, parameters)
-    return max(steepest / MAX_LOADING, logvar_range / MAX_LOGVAR)
-
-
-def _describe(
-    specification: Specification, data: Pooled, parameters: FloatArray
-) -> tuple[float, float, float, float, float]:
-    slot, column = specification.slot, specification.column
-    return _describe_slots(
-        parameters, slot, column, specification.n_slots, data.batches.design, data.persons
-    )
-
-
-@kernel
-def _describe_slots(
-    parameters: FloatArray,
-    slot: Indices,
-    column: Indices,
-    n_slots: int,
-    design: FloatArray,
-    persons: FloatArray,
-) -> tuple[float, float, float, float, float]:
-    """Describe a model over the whole sample.
-
-    Returns the mean sum of loadings, the steepest loading per typical SD, the farthest log variance
-    from the typical one, and eta's marginal mean and variance.
-    """
-    slots = np.zeros((persons.size, n_slots))
-    for batch in range(persons.size):
-        for a in range(parameters.size):
-            slots[batch, slot[a]] += design[batch, column[a]] * parameters[a]
-    n_persons = loadings = steepest = mean = typical_logvar = 0.0
-    for batch in range(persons.size):
-        n_persons += persons[batch]
-        mean += persons[batch] * slots[batch, MEAN]
-        typical_logvar += persons[batch] * slots[batch, LOGVAR]
-        for loading in slots[batch, 1:-2:2]:
-            loadings += persons[batch] * loading
-            steepest = max(steepest, abs(loading))
-    mean, typical_logvar = mean / n_persons, typical_logvar / n_persons
-    variance = logvar_range = 0.0
-    for batch in range(persons.size):
-        variance += persons[batch] * (
-            math.exp(slots[batch, LOGVAR]) + (slots[batch, MEAN] - mean) ** 2
+def _suited_to_constraints(specification: Specification, start: FloatArray) -> FloatArray:
+    """Point the factor as fixed loadings do, and keep thresholds in order around tied ones."""
+    assert specification.free
+    free, changes_sign = specification.free, specification.changes_sign
+    if free.values[changes_sign] @ start[changes_sign] < 0:
+        start = np.where(changes_sign, -start, start)
+    start, moves = start.copy(), free.expand(free.nearest(start)) - start
+    for item in np.flatnonzero(np.equal(specification.item_families, ORDINAL)):
+        extra, slot = specification.extra_slots(item), specification.slot
+        own = np.flatnonzero(
+            (extra.start <= slot) & (slot < extra.stop) & (specification.column == 0)
         )
-        logvar_range = max(logvar_range, abs(slots[batch, LOGVAR] - typical_logvar))
-    steepest *= math.exp(typical_logvar / 2)
-    return loadings / n_persons, steepest, logvar_range, mean, variance / n_persons
+        if (moved := own[moves[own] != 0][::-1]).size:
+            loose = np.setdiff1d(own, moved)
+            start[loose] += np.interp(start[loose], start[moved], moves[moved])
+    return start

@@ -117,6 +117,12 @@ def largest(builder: Any, a: Any) -> Any:
     return _fold(builder, a, maximum)
 
 
+@_lanewise(None, types.float64)
+def first(builder: Any, a: Any) -> Any:
+    """Return the first lane."""
+    return builder.extract_element(a, ir.IntType(32)(0))
+
+
 def _fold(builder: Any, a: Any, combine: Any) -> Any:
     while a.type.count > 1:
         half = a.type.count // 2
@@ -184,6 +190,12 @@ def full(typing: Any, value: Any) -> Any:
 def positions(typing: Any) -> Any:
     """Return 0, 1, ... 7."""
     return _lanes(), lambda *_: _REALS([float(lane) for lane in range(WIDTH)])
+
+
+@helper
+def clip(x: Lanes, limit: float) -> Lanes:
+    """Return ``x``, kept within ``limit`` of 0."""
+    return 0.0 - maximum(0.0 - maximum(x, -limit), -limit)
 
 
 @helper

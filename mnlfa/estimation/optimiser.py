@@ -16,7 +16,7 @@ from enum import StrEnum
 import numpy as np
 
 from mnlfa.arrays import FloatArray
-from mnlfa.estimation.likelihood import COMPLETE, GRADIENT, OBSERVED, Evaluation
+from mnlfa.estimation.evaluation import COMPLETE, GRADIENT, OBSERVED, Evaluation, Objective
 from mnlfa.estimation.quadrature import FINE, MEDIUM, ROUGH
 from mnlfa.estimation.quasi_newton import cholesky, new_memory, propose_step
 
@@ -28,6 +28,7 @@ DECREMENT_TOLERANCE = 1e-5
 # Observed information must keep at least this share of complete-data information in every
 # direction. Anything less is within the quadrature's error of nothing.
 MIN_INFORMATION_SHARE = 1e-4
+_PRECISE = 20.0
 
 # From this close, two Newton steps usually reach the tolerances.
 _NEAR = 0.014
@@ -70,21 +71,27 @@ class Optimum:
     iterations: int
 
 
-Objective = Callable[[FloatArray, int, int], Evaluation]
-
-
 def maximise(
     objective: Objective,
     start: FloatArray,
     metric: FloatArray,
     extremity: Callable[[FloatArray], float],
+    precision: float = 0.0,
 ) -> Optimum:
     """Maximise ``objective(parameters, depth, rule)``.
 
     ``extremity(parameters)`` passes 1 where an estimate has run off. Beyond half of that, the
-    likelihood is so flat that any failure is put down to the same cause.
+    likelihood is so flat that any failure is put down to the same cause. ``precision`` is
+    about what a person's answers say of eta, in units of what the prior does.
     """
     search = _Search(objective, start, metric)
+    if not start.size or math.isnan(search.point.loglik):
+        point = objective(start, GRADIENT, FINE)
+        return Optimum(
+            start, point, Status.BOUNDARY if math.isnan(point.loglik) else Status.CONVERGED, 0
+        )
+    # Only the prior sets the scale, so precise answers leave it a small share however well it does.
+    least_share = MIN_INFORMATION_SHARE * _PRECISE / max(precision, _PRECISE)
     complete = search.point.information[0]
     factor, status = cholesky(complete), None
     if factor is None or (factor.diagonal() ** 2 < _COLLINEAR * complete.diagonal()).any():
@@ -93,7 +100,11 @@ def maximise(
         search.restart(factor, ROUGH)
     while status is None:
         search.approach()
-        status = Status.BOUNDARY if extremity(search.parameters) > 1 else _take_stock(search)
+        status = (
+            Status.BOUNDARY
+            if extremity(search.parameters) > 1
+            else _take_stock(search, least_share)
+        )
         if status is None and search.iterations >= MAX_ITERATIONS:
             status = Status.ITERATION_LIMIT
     if status is not Status.CONVERGED:
@@ -103,7 +114,7 @@ def maximise(
     return Optimum(search.parameters, search.point, status, search.iterations)
 
 
-def _take_stock(search: "_Search") -> Status | None:
+def _take_stock(search: "_Search", least_share: float) -> Status | None:
     """Restart from observed information, and return a status if the search is over."""
     # Most fits are so clearly definite that a cheaper rule can show it. The rest come back here.
     rule = MEDIUM if search.rule == ROUGH else FINE
@@ -115,8 +126,8 @@ def _take_stock(search: "_Search") -> Status | None:
     def keeps_share(share: float) -> bool:
         return cholesky(observed - share * complete) is not None
 
-    factor = cholesky(observed) if rule == MEDIUM or keeps_share(MIN_INFORMATION_SHARE) else None
-    is_definite, ridge = factor is not None, 2 * MIN_INFORMATION_SHARE
+    factor = cholesky(observed) if rule == MEDIUM or keeps_share(least_share) else None
+    is_definite, ridge = factor is not None, 2 * least_share
     while factor is None:
         if ridge > _MAX_RIDGE:
             return Status.BOUNDARY  # an item curve has become a step or a constant
@@ -134,7 +145,7 @@ def _take_stock(search: "_Search") -> Status | None:
         return Status.BOUNDARY
     # Information changes about as fast as the parameters, so this margin shows that it is still
     # definite at the end of the step.
-    margin = search.length + (MIN_INFORMATION_SHARE if rule == FINE else _MEDIUM_SHARE_ERROR)
+    margin = search.length + (least_share if rule == FINE else _MEDIUM_SHARE_ERROR)
     if not search.step():
         return Status.STALLED if rule == FINE else None
     if margin < _MAX_MARGIN and keeps_share(margin) and search.polish():

@@ -2,7 +2,7 @@
 
 The integrands are smooth and die away, so the trapezoid rule converges geometrically. Its step
 must resolve the narrowest posterior and the steepest item curve. Nodes are added on either side
-of the prior mean for as long as anyone's posterior has mass there.
+for as long as anyone's posterior has mass there.
 """
 
 import math
@@ -29,6 +29,8 @@ RULES = Rule(1.05, 0.8, 1.1, 3e-8), Rule(1.5, 0.95, 1.7, 1e-5), Rule(2.15, 1.3, 
 
 MAX_NODES = 4096
 CENTRE = MAX_NODES // 2
+# Keeps a batch's working arrays in the processor's cache, however many persons share covariates.
+MAX_BATCH_ROWS = 128
 
 
 class Grid(NamedTuple):

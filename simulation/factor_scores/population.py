@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 
 from mnlfa.arrays import ByteArray, FloatArray
-from mnlfa.estimation import binary
+from mnlfa.estimation.binary_pooled.responses import draw_responses
 from mnlfa.terms import Term, term_values
 from simulation.factor_scores.conditions import ETA, INTERCEPT, Conditions, Effects, effects
 from simulation.factor_scores.covariates import Drawn, Normal, drawing_order, grouper
@@ -73,7 +73,7 @@ class Population:
 
         design = design_columns(self._dif_terms, data, size)
         logits = np.concatenate([design, design * data[ETA]]).T @ self._item_coefficients
-        responses = binary.draw_responses(logits, streams("items"))
+        responses = draw_responses(logits, streams("items"))
 
         for name, outcome in conditions.outcomes.items():
             intercept, sd = outcome.mean.get(INTERCEPT, 0.0), outcome.residual_variance**0.5

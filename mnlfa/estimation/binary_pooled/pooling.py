@@ -8,9 +8,7 @@ from numpy.typing import NDArray
 from mnlfa.arrays import ByteArray, FloatArray, IntArray
 from mnlfa.compiled import helper, kernel
 from mnlfa.estimation.lanes import WIDTH
-
-# Keeps a batch's working arrays in the processor's cache, however many persons share covariates.
-MAX_BATCH_ROWS = 128
+from mnlfa.estimation.quadrature import MAX_BATCH_ROWS
 
 Bits = NDArray[np.uint64]
 

@@ -1,34 +1,22 @@
 """The marginal log-likelihood of pooled data, and its derivatives with respect to parameters."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from mnlfa.arrays import FloatArray, IntArray
 from mnlfa.compiled import helper, kernel
-from mnlfa.estimation.binary_derivatives import (
+from mnlfa.estimation.binary_pooled.derivatives import (
     fill_complete_information,
     fill_gradient,
     missing_information,
 )
-from mnlfa.estimation.binary_posterior import allocate_tables, integrate, tabulate
+from mnlfa.estimation.binary_pooled.pooling import Batches, Pooled
+from mnlfa.estimation.binary_pooled.posterior import allocate_tables, integrate, tabulate
+from mnlfa.estimation.evaluation import COMPLETE, GRADIENT, OBSERVED, Evaluation
 from mnlfa.estimation.lanes import WIDTH
-from mnlfa.estimation.pooling import Batches, Pooled
 from mnlfa.estimation.quadrature import FINE, RULES
 from mnlfa.estimation.specification import Indices, Specification
 
-GRADIENT, COMPLETE, OBSERVED = range(3)
-
 _PAIR = np.uint64(2)  # slots go in pairs, one for each item and one for the prior
-
-
-class Evaluation(NamedTuple):
-    """The likelihood at one point."""
-
-    loglik: float  # NaN where the parameters are too extreme to integrate
-    gradient: FloatArray
-    information: FloatArray  # (depth, n_parameters, n_parameters): complete-data, then observed
-    moments: FloatArray  # (2, n_rows + spare lanes): each row's posterior mean and variance
 
 
 def evaluate(

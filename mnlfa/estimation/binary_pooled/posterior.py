@@ -13,10 +13,11 @@ import numpy as np
 from mnlfa.arrays import FloatArray
 from mnlfa.compiled import helper
 from mnlfa.estimation import lanes
+from mnlfa.estimation.binary_pooled.pooling import Batches
 from mnlfa.estimation.lanes import WIDTH, Lanes
-from mnlfa.estimation.pooling import MAX_BATCH_ROWS, Batches
 from mnlfa.estimation.quadrature import (
     CENTRE,
+    MAX_BATCH_ROWS,
     MAX_NODES,
     Grid,
     Rule,

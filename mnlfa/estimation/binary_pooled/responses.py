@@ -1,4 +1,4 @@
-"""Binary items: logit P(y = 1 | eta) = intercept + loading * eta."""
+"""Draw whole matrices of binary answers, and guess parameters from them."""
 
 import math
 
@@ -7,10 +7,8 @@ import numpy as np
 from mnlfa.arrays import ByteArray, FloatArray
 from mnlfa.compiled import kernel
 from mnlfa.estimation import lanes
+from mnlfa.estimation.families.graded import LOGIT_PER_PROBIT, MAX_START_CORRELATION
 from mnlfa.estimation.lanes import WIDTH
-
-# The logistic curve is close to the normal ogive with this slope.
-_LOGIT_PER_PROBIT = 1.702
 
 
 def draw_responses(linear_predictor: FloatArray, generator: np.random.Generator) -> ByteArray:
@@ -71,8 +69,9 @@ def starting_values(responses: FloatArray, frequency: FloatArray) -> tuple[Float
     intercepts, loadings = np.empty(n_items), np.empty(n_items)
     for item in range(n_items):
         p = rate[item]
-        correlation = max(-0.85, min(0.85, slope[item] / (_LOGIT_PER_PROBIT * p * (1 - p))))
+        correlation = slope[item] / (LOGIT_PER_PROBIT * p * (1 - p))
+        correlation = max(-MAX_START_CORRELATION, min(MAX_START_CORRELATION, correlation))
         inflation = 1 / math.sqrt(1 - correlation**2)
         intercepts[item] = math.log(p / (1 - p)) * inflation
-        loadings[item] = _LOGIT_PER_PROBIT * correlation * inflation
+        loadings[item] = LOGIT_PER_PROBIT * correlation * inflation
     return intercepts, loadings

@@ -12,9 +12,9 @@ import numpy as np
 from mnlfa.arrays import FloatArray
 from mnlfa.compiled import helper
 from mnlfa.estimation import lanes
-from mnlfa.estimation.binary_posterior import Tables
+from mnlfa.estimation.binary_pooled.pooling import Batches
+from mnlfa.estimation.binary_pooled.posterior import Tables
 from mnlfa.estimation.lanes import WIDTH
-from mnlfa.estimation.pooling import Batches
 from mnlfa.estimation.quadrature import Grid, eta_at, eta_from, z_from
 
 

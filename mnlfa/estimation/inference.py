@@ -1,0 +1,77 @@
+"""The covariance of the estimates, and the parameters to blame when there is none."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.linalg.lapack import dpotri
+from scipy.sparse import csr_array
+
+from mnlfa.arrays import FloatArray, IntArray
+from mnlfa.estimation.evaluation import OBSERVED
+from mnlfa.estimation.fitting import Estimator
+from mnlfa.estimation.general.likelihood import Likelihood
+from mnlfa.estimation.quadrature import FINE
+from mnlfa.estimation.quasi_newton import cholesky
+from mnlfa.estimation.specification import Specification
+
+_SUSPECT_SHARE = 0.4
+
+
+class Uncertainty(NamedTuple):
+    covariance: FloatArray  # of all the parameters; zero for fixed ones
+    # The trace of the robust covariance times the information. It scales likelihood-ratio tests.
+    effective_parameters: float
+
+
+def uncertainty(
+    estimator: Estimator,
+    specification: Specification,
+    parameters: FloatArray,
+    clusters: IntArray | None = None,
+) -> Uncertainty | None:
+    """Invert the observed information, or return None if it is not definite.
+
+    With ``clusters``, which number the persons' groups from 0, return the sandwich. The estimator's
+    anchor must be 0.
+    """
+    free = specification.free
+    information = _information(estimator, specification, parameters)[1]
+    if not information.size:
+        return Uncertainty(np.zeros((parameters.size,) * 2), 0.0)
+    if (factor := cholesky(information)) is None:
+        return None
+    covariance = np.tril(dpotri(factor.T, lower=1, overwrite_c=1)[0])
+    covariance += np.tril(covariance, -1).T
+    effective = float(len(covariance))
+    if clusters is not None:
+        answers, row = estimator.data.arranged(specification)
+        gradients = Likelihood(specification, answers).row_gradients(parameters)
+        n_clusters = clusters.max() + 1
+        membership = csr_array((np.ones(row.size), (clusters, row)))
+        totals = membership @ (free.collect(gradients) if free else gradients).T
+        influence, correction = totals @ covariance, n_clusters / (n_clusters - 1)
+        covariance = correction * influence.T @ influence
+        effective = correction * np.vdot(influence, totals)
+    return Uncertainty(free.spread(covariance) if free else covariance, effective)
+
+
+def suspects(
+    estimator: Estimator, specification: Specification, parameters: FloatArray
+) -> IntArray:
+    """Return the parameters that move most along the likelihood's flattest direction."""
+    observed = _information(estimator, specification, parameters)[1]
+    sizes = np.sqrt(estimator.metric(specification)[:, 0])
+    scaled = np.nan_to_num(observed / np.outer(sizes, sizes), posinf=0, neginf=0)
+    weights = abs(eigh(scaled, subset_by_index=(0, 0))[1][:, 0])
+    order = np.argsort(-weights)[: np.count_nonzero(weights > _SUSPECT_SHARE * weights.max())]
+    return specification.free.leaders[order] if specification.free else order
+
+
+def _information(
+    estimator: Estimator, specification: Specification, parameters: FloatArray
+) -> FloatArray:
+    objective, free = estimator.problem(specification).objective, specification.free
+    if free:
+        objective, parameters = free.restrict(objective), free.nearest(parameters)
+    return objective(parameters, OBSERVED, FINE).information
