@@ -11,24 +11,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
 
-from mnlfa.errors import InputError, UnfinishedError
-from simulation.stop import UNFINISHED, Stop, handling_signals, parse_duration
+from mnlfa.command import console, new_app, reporting_errors
+from mnlfa.errors import UNFINISHED, InputError
+from simulation.stop import Stop, handling_signals, parse_duration
 
 if TYPE_CHECKING:
     from simulation.storage.folder import Results
 
-DIFFERS, BAD_INPUT = 1, 2
+DIFFERS = 1
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-# Paths and labels are users' text, so nothing is read as markup.
-console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+app = new_app()
 
 Design = Annotated[str, typer.Argument(help="A TOML file, or a shipped design: curran2018.")]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
@@ -323,22 +316,9 @@ def _show_report(folder: Path, headline: str, files: list[str]) -> None:
 
 
 def main() -> None:
-    try:
+    with reporting_errors("Run the study again to make it good.", "Stored rows are safe. "):
         with handling_signals(lambda _: sys.exit(UNFINISHED)):
             app()
-    except InputError as error:
-        print(error, file=sys.stderr)
-        sys.exit(BAD_INPUT)
-    except UnfinishedError as error:
-        print(f"{error}. Run the study again to make it good.", file=sys.stderr)
-        sys.exit(UNFINISHED)
-    except OSError as error:
-        problem = f"{error.filename}: {error.strerror}" if error.filename else error
-        print(
-            f"{problem}. Stored rows are safe. Mend that, and run the command again.",
-            file=sys.stderr,
-        )
-        sys.exit(UNFINISHED)
 
 
 if __name__ == "__main__":

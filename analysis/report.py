@@ -14,7 +14,8 @@ from analysis.meta_models import fit_meta_models
 from analysis.page import describe_extent, prepare_page
 from analysis.source import Source
 from mnlfa.atomic import atomic_writer, write_text
-from mnlfa.reporting.tables import Table, write_csv
+from mnlfa.reporting.tables import Table
+from mnlfa.spreadsheets import write_csv
 from simulation.storage.folder import Results
 from simulation.study import describe
 

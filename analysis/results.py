@@ -12,7 +12,7 @@ from analysis.source import Source
 from analysis.tables import measure_table
 from mnlfa.errors import InputError
 from mnlfa.reporting.tables import Table
-from simulation.design_file import CellReader
+from mnlfa.settings import naming_keys
 from simulation.report_plan.slices import FigureSpec, TableSpec
 
 if TYPE_CHECKING:
@@ -59,5 +59,5 @@ class Analysis(Source):
         return f"<Analysis of {self.manifest.name} in {self.results.path}>"
 
     def _read(self, spec: type[Spec], caller: str, keys: dict[str, Any]) -> Spec:
-        with CellReader(caller, {}, {}).naming_keys():
+        with naming_keys(caller):
             return spec.model_validate(keys).checked(self.scope)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from analysis.summary import Summaries, summarise
 from analysis.wording import Labels
-from simulation.design_file import CellReader
+from mnlfa.settings import naming_keys
 from simulation.report_plan.plan import ReportPlan
 from simulation.report_plan.slices import Scope, Slice
 from simulation.status import status_of
@@ -25,7 +25,7 @@ class Source:
         self.scope = Scope.of(self.manifest.factors, self.manifest.cells)
         tables = dict(self.manifest.report)
         self.design: dict[str, Any] = tables.pop("design", {})
-        with CellReader(results.path / MANIFEST, {}, {}).naming_keys():
+        with naming_keys(results.path / MANIFEST):
             self.plan = ReportPlan.model_validate(tables).checked(self.scope)
         self.usable, self.label = self.plan.report.usable, Labels(self.plan.labels)
         # Before the rows are read, so that a run which ends meanwhile cannot hide a gap.

@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+BAD_INPUT, UNFINISHED = 2, 3  # exit statuses
+_CHOICES_SHOWN = 30
+
 
 class InputError(ValueError):
     """Bad input. The message gives the place, the value and the remedy."""
@@ -10,6 +13,10 @@ class InputError(ValueError):
 
 class UnfinishedError(Exception):
     """Work is damaged or missing, and doing it again will mend that."""
+
+
+class NotConvergedError(UnfinishedError):
+    """A fit did not reach a usable maximum, so nothing can be built on it."""
 
 
 def closest(word: object, choices: Iterable[object]) -> str | None:
@@ -23,4 +30,5 @@ def suggest(word: object, choices: Iterable[object]) -> str:
     """Return a sentence that offers ``choices`` in place of ``word``."""
     names = [str(choice) for choice in choices]
     guess = f'Did you mean "{close}"? ' if (close := closest(word, names)) else ""
-    return f"{guess}Use one of: {', '.join(names)}." if names else "There are none to choose from."
+    listed = ", ".join(names[:_CHOICES_SHOWN]) + (", ..." if len(names) > _CHOICES_SHOWN else ".")
+    return f"{guess}Use one of: {listed}" if names else "There are none to choose from."

@@ -1,9 +1,10 @@
-"""Terms of a linear predictor, such as ``age`` and ``age:study``. Nothing here runs as code."""
+"""Products of numeric variables, such as ``age`` and ``age:study``."""
 
 from collections.abc import Collection, Mapping
 
 from mnlfa.arrays import FloatArray
 from mnlfa.errors import InputError, suggest
+from mnlfa.formulas import expand
 
 # The variables that are multiplied, in alphabetical order.
 Term = tuple[str, ...]
@@ -11,17 +12,10 @@ Term = tuple[str, ...]
 
 def parse_term(text: str, variables: Collection[str]) -> Term:
     """Read one product of ``variables``."""
-    names = [name.strip() for name in text.split(":")]
-    for name in names:
-        if name in variables:
-            continue
-        if not name.isidentifier():
-            raise InputError(
-                f'"{text.strip()}" is not a term. Join names with + and :, as in "a + b + a:b". '
-                'Write a square as "a:a".'
-            )
-        raise InputError(f'"{name}" cannot be used here. {suggest(name, variables)}')
-    return tuple(sorted(names))
+    terms = parse_formula(text, variables)
+    if len(terms) != 1:
+        raise InputError(f'"{text.strip()}" is not one term. Write a product as "a:b".')
+    return next(iter(terms.values()))
 
 
 def parse_terms(texts: Collection[str], variables: Collection[str]) -> dict[str, Term]:
@@ -36,8 +30,19 @@ def parse_terms(texts: Collection[str], variables: Collection[str]) -> dict[str,
 
 
 def parse_formula(formula: str, variables: Collection[str]) -> dict[str, Term]:
-    """Read a sum of terms. An empty formula has none."""
-    return parse_terms(formula.split("+") if formula.strip() else [], variables)
+    """Read a formula in numeric ``variables``. An empty one has no terms."""
+    terms = {}
+    for product in expand(formula):
+        for factor in product:
+            if factor.name not in variables:
+                raise InputError(
+                    f'"{factor.name}" cannot be used here. {suggest(factor.name, variables)}'
+                )
+            if factor.is_categorical:
+                raise InputError(f'"{factor.name}" is a number here. Write its name alone.')
+        names = [factor.name for factor in product]
+        terms[":".join(names)] = tuple(sorted(names))
+    return terms
 
 
 def term_values(term: Term, data: Mapping[str, FloatArray]) -> FloatArray:

@@ -8,8 +8,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, Field
 
 from mnlfa.errors import InputError, suggest
+from mnlfa.settings import Section, SettingError, naming_keys
 from simulation import factor_scores
-from simulation.design_file import CellReader, DesignError, Name, Section, read_design
+from simulation.design_file import CellReader, Name, read_design
 from simulation.factor_scores.conditions import Conditions
 from simulation.factor_scores.passages import passages
 from simulation.grid import cross
@@ -25,11 +26,10 @@ MAX_CELLS = 10_000
 def load_study(path_or_name: str | Path) -> Study:
     """Read a design file, or a shipped design by its name, and check every cell of it."""
     path, source, tables = read_design(path_or_name)
-    reader = CellReader(path, {}, {})
-    with reader.naming_keys():
+    with naming_keys(path):
         known = [*Grid.model_fields, *Conditions.model_fields, *ReportPlan.model_fields]
         for key in tables.keys() - known:
-            raise DesignError((key,), f"there is no such key. {suggest(key, known)}")
+            raise SettingError((key,), f"there is no such key. {suggest(key, known)}")
         grid_tables, model_tables, report_tables = (
             {key: table for key, table in tables.items() if key in section.model_fields}
             for section in (Grid, Conditions, ReportPlan)
@@ -45,7 +45,7 @@ def load_study(path_or_name: str | Path) -> Study:
             unused -= cell_reader.factors_used
         for factor in sorted(unused):
             remedy = f'Use it, with {{ factor = "{factor}" }} or by = "{factor}", or remove it.'
-            raise DesignError(("factors", factor), f"nothing depends on this factor. {remedy}")
+            raise SettingError(("factors", factor), f"nothing depends on this factor. {remedy}")
         ReportPlan.model_validate(report_tables).checked(Scope.of(grid.factors, cells))
     about = {"passages": describe_design(wording), "replications": grid.replications}
     return Study(
@@ -88,7 +88,7 @@ def _check_factors(factors: dict[str, list[Level]]) -> dict[str, list[Level]]:
     for factor in factors:
         # DuckDB, among others, ignores letter case in column names.
         if factor.lower() in RESERVED_COLUMNS:
-            raise DesignError(
+            raise SettingError(
                 (factor,), "the results have a column of this name. Rename the factor."
             )
     n_cells = math.prod(map(len, factors.values()))

@@ -8,9 +8,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from mnlfa.errors import InputError
-
-UNFINISHED = 3  # the exit status
+from mnlfa.errors import UNFINISHED, InputError
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 

@@ -1,4 +1,5 @@
 import sys
+from functools import partial
 from typing import NamedTuple
 
 import pytest
@@ -6,6 +7,7 @@ import toy
 from helpers import SMALL_DESIGN, edited
 from hypothesis import settings
 
+import mnlfa.cli
 import run_sim
 from analysis.figures.saving import figure_drawer
 
@@ -25,14 +27,19 @@ def cli(capsys, monkeypatch, request):
     if not request.node.get_closest_marker("whole_report"):
         monkeypatch.setattr("analysis.figures.drawing._usual_figures", lambda source: [])
         monkeypatch.setattr("analysis.report.figure_drawer", lambda cores: figure_drawer(1))
+    return partial(call_main, run_sim.main, capsys, monkeypatch)
 
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["run-sim", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            run_sim.main()
-        return Outcome(stop.value.code, *capsys.readouterr())
 
-    return call
+@pytest.fixture
+def mnlfa_cli(capsys, monkeypatch):
+    return partial(call_main, mnlfa.cli.main, capsys, monkeypatch)
+
+
+def call_main(main, capsys, monkeypatch, *arguments):
+    monkeypatch.setattr(sys, "argv", ["command", *map(str, arguments)])
+    with pytest.raises(SystemExit) as stop:
+        main()
+    return Outcome(stop.value.code, *capsys.readouterr())
 
 
 @pytest.fixture

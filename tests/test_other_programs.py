@@ -11,84 +11,102 @@ from oracle import central_differences, dense
 from scipy.special import expit
 from scipy.stats import bernoulli, norm
 
-from mnlfa.estimation.fitting import Estimator
+import mnlfa
 from mnlfa.estimation.specification import Specification
 
 R_ANSWERS = Path(__file__).parent / "r_answers"
 IDA, CUT_OFF_ROW = "e_mnlfa_binary_ida", 12  # two tests below deal with this one score
 
 
-def fit_named(frame, names):
-    """Fit the model that has the named parameters, and return it with its estimates by name."""
-    items = [column for column in frame if f"{column}.loading" in names]
-    columns = [
-        "1",
-        *(column for column in frame if any(name.endswith(f":{column}") for name in names)),
-    ]
+def fit_named(frame, names, family="binary"):
+    """Fit the model that has the named parameters, and return it with its EAPs."""
+    items = [column for column in frame if any(name.startswith(f"{column}.") for name in names)]
 
-    def moderators(slot):
-        return tuple(index for index, column in enumerate(columns) if f"{slot}:{column}" in names)
+    def formula(slot):
+        return [name.partition(":")[2] for name in names if name.startswith(f"{slot}:")]
 
-    dif = (
-        tuple(moderators(f"{item}.{part}") for item in items) for part in ("intercept", "loading")
-    )
-    model = Specification(*dif, moderators("mean"), moderators("logvar"))
-    design = np.column_stack([np.ones(len(frame)), frame[columns[1:]]])
-    fit = Estimator(frame[items].to_numpy(), design).fit(model)
+    def dif(part):
+        return {item: terms for item in items if (terms := formula(f"{item}.{part}"))}
+
+    fit = mnlfa.Model(
+        dict.fromkeys(items, {"graded": "ordinal", "poisson": "count"}.get(family, family)),
+        mean=formula("mean"),
+        variance=formula("logvar"),
+        intercept_dif=dif("intercept"),
+        loading_dif=dif("loading"),
+        residual_dif=dif("logresvar"),
+        equal=["*.loading"] * ("all.loading" in names),
+    ).fit(frame)
     assert fit.status == "converged"
-    return fit, dict(zip(model.names(items, columns), fit.parameters, strict=True))
+    assert fit.n_parameters == len(names)
+    return fit, fit.scores(frame)
 
 
 def fit_reference(case):
     folder = reference_case(case)
     expected = json.loads((folder / "expected.json").read_text())
-    expected["estimates"] = {name: value["est"] for name, value in expected["parameters"].items()}
-    return *fit_named(pd.read_csv(folder / "data.csv"), expected["estimates"]), expected
+    theirs = pd.DataFrame(expected["parameters"]).T
+    frame = pd.read_csv(folder / "data.csv")
+    fit, eap = fit_named(frame, theirs.index, expected["model"]["item_type"])
+    names = [name if name in theirs.index else "all.loading" for name in fit.parameters.index]
+    return fit, eap, expected | {"parameters": theirs.loc[names], "frame": frame}
 
 
 @pytest.mark.parametrize("case", ["two_parameter", "latent_regression", "two_groups"])
 def test_fit_matches_r_mirt_on_simulated_data(case):
     expected = json.loads((R_ANSWERS / "answers.json").read_text())["fits"][case]
-    fit, estimates = fit_named(pd.read_csv(R_ANSWERS / "data.csv"), expected["estimates"])
+    fit, eap = fit_named(pd.read_csv(R_ANSWERS / "data.csv"), expected["estimates"])
     assert fit.loglik == pytest.approx(expected["loglik"], abs=0.01)
-    assert estimates == pytest.approx(expected["estimates"], abs=0.002)
-    np.testing.assert_allclose(fit.eap[expected["rows"]], expected["eap"], atol=0.002)
+    assert fit.parameters.estimate.to_dict() == pytest.approx(expected["estimates"], abs=0.002)
+    np.testing.assert_allclose(eap.score[expected["rows"]], expected["eap"], atol=0.002)
 
 
 @pytest.mark.parametrize(
     "case",
     [
         "a_2pl_lsat7",
+        "b_graded_bfi_neuroticism",
+        "c_latreg_anxiety",
         "c_latreg_verbagg",
         "d_twogroup_binary_anxiety",
         "d_twogroup_binary_fims",
+        "d_twogroup_graded_anxiety",
         IDA,
         "e_mnlfa_binary_mnlfa01",
         "e_mnlfa_binary_spi_neuroticism",
+        "e_mnlfa_graded_spi_anxiety",
+        "f_continuous_hs_verbal",
+        "f_continuous_hs_verbal_resvar",
+        "g_poisson_epil",
     ],
 )
 def test_fit_matches_r_on_public_data(case):
-    fit, estimates, expected = fit_reference(case)
+    fit, eap, expected = fit_reference(case)
     assert fit.loglik == pytest.approx(expected["loglik"], abs=0.01)
-    assert estimates == pytest.approx(expected["estimates"], abs=0.002)
+    np.testing.assert_allclose(fit.parameters.estimate, expected["parameters"].est, atol=0.002)
+    np.testing.assert_allclose(fit.parameters.se, expected["parameters"].se, rtol=0.01)
     rows = [row for row in range(20) if (case, row) != (IDA, CUT_OFF_ROW)]
-    np.testing.assert_allclose(fit.eap[rows], np.take(expected["scores"]["eap"], rows), atol=0.002)
-    np.testing.assert_allclose(fit.eap_sd[:20], expected["scores"]["eap_sd"], atol=0.002)
+    scores, modal = expected["scores"], fit.scores(expected["frame"][:20], "map")
+    np.testing.assert_allclose(eap.score[rows], np.take(scores["eap"], rows), atol=0.002)
+    for ours, name in (eap.sd[:20], "eap_sd"), (modal.score, "map"), (modal.sd, "map_se"):
+        np.testing.assert_allclose(ours, scores[name], atol=0.002)
 
 
 @pytest.mark.xfail(strict=True, reason="the exact score is 0.0021 from regDIF's; see the next test")
 def test_the_highest_ida_score_matches_regdif():
-    fit, _, expected = fit_reference(IDA)
-    assert fit.eap[CUT_OFF_ROW] == pytest.approx(expected["scores"]["eap"][CUT_OFF_ROW], abs=0.002)
+    _, eap, expected = fit_reference(IDA)
+    assert eap.score[CUT_OFF_ROW] == pytest.approx(
+        expected["scores"]["eap"][CUT_OFF_ROW], abs=0.002
+    )
 
 
 def test_that_score_differs_because_regdifs_grid_ends_at_7():
-    fit, estimates, expected = fit_reference(IDA)
-    frame = pd.read_csv(reference_case(IDA) / "data.csv")
+    _, eap, expected = fit_reference(IDA)
+    frame = expected["frame"]
     responses, design = frame.to_numpy()[:, :6], np.c_[np.ones(500), frame.to_numpy()[:, 6:]]
     dif = ((), (1, 2, 3), (1, 2, 3), (1, 2, 3), (), ())
     model = Specification(dif, dif, (1, 2, 3), (1, 2, 3))
-    theirs = np.array([expected["estimates"][name] for name in estimates])
+    theirs = expected["parameters"].est.to_numpy()
 
     *items, mean, logvar = design[CUT_OFF_ROW] @ model.coefficients(theirs, 4)
     eta = np.linspace(-7, 7, 57)
@@ -104,12 +122,12 @@ def test_that_score_differs_because_regdifs_grid_ends_at_7():
         return dense(model, responses, design, parameters).gradient
 
     exact = theirs - np.linalg.solve(central_differences(gradient, theirs), gradient(theirs))
-    np.testing.assert_allclose(fit.eap, dense(model, responses, design, exact).eap, atol=2e-4)
+    np.testing.assert_allclose(eap.score, dense(model, responses, design, exact).eap, atol=2e-4)
 
 
 def test_fit_matches_mplus_on_the_authors_replication():
-    fit, estimates, expected = fit_reference("m_mplus_xstudy")
+    fit, _, expected = fit_reference("m_mplus_xstudy")
     # Mplus integrated by Monte Carlo, with 1,000 points. Dense quadrature gives -2740.717.
     assert fit.loglik == pytest.approx(expected["loglik"], abs=0.5)
     assert fit.loglik == pytest.approx(-2740.717, abs=0.01)
-    assert estimates == pytest.approx(expected["estimates"], abs=0.02)
+    np.testing.assert_allclose(fit.parameters.estimate, expected["parameters"].est, atol=0.02)

@@ -5,7 +5,8 @@ from helpers import made_rows, store_rows
 
 import analysis
 from mnlfa.errors import InputError
-from mnlfa.reporting.tables import spell_number, write_csv
+from mnlfa.reporting.tables import spell_number
+from mnlfa.spreadsheets import write_csv
 
 
 def test_a_table_averages_over_the_factors_that_it_leaves_out(tmp_path):

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from mnlfa.atomic import atomic_writer
 from mnlfa.reporting.plot_style import PAGE_WIDTH_INCHES, plot_style
-from mnlfa.reporting.tables import write_csv
+from mnlfa.spreadsheets import write_csv
 
 _PRINT_DPI = 300
 # Characters that fit across the page, in a note and in a legend.

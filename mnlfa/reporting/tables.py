@@ -12,6 +12,7 @@ from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
 from mnlfa.atomic import write_text
 from mnlfa.reporting.page import macros
+from mnlfa.spreadsheets import write_csv
 
 UNDEFINED = "\N{EM DASH}"
 _ROWS_ON_A_PAGE = 40
@@ -91,16 +92,6 @@ def spell_number(value: float, decimals: int, error: float = math.nan) -> str:
     if error > 10**-_MOST_DECIMALS:
         decimals = max(decimals, math.ceil(-math.log10(2 * error)))
     return f"{value:z.{decimals}f} ({error:.{decimals}f})".replace("-", "\N{MINUS SIGN}")
-
-
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
-    """Write a frame, with an apostrophe before any text that a spreadsheet would run."""
-    safe = frame.copy(deep=False)
-    for name, column in frame.items():
-        if not pd.api.types.is_numeric_dtype(column):
-            risky = [v for v in column.unique() if isinstance(v, str) and v[:1] in set("=+-@\t\r")]
-            safe[name] = column.replace({text: f"'{text}" for text in risky})
-    write_text(path, safe.to_csv(index=False, lineterminator="\n"))
 
 
 @cache

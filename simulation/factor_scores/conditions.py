@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from mnlfa.errors import InputError, suggest
+from mnlfa.settings import Section, SettingError, at
 from mnlfa.terms import Term, parse_formula, parse_terms
-from simulation.design_file import DesignError, Name, Section, at
+from simulation.design_file import Name
 from simulation.factor_scores.covariates import AnyCovariate, drawing_order
 from simulation.factor_scores.moments import disturbance_correlations
 
@@ -60,7 +61,7 @@ class Impact(Section):
     def _check_baseline(self) -> Self:
         if self.baseline <= 0:
             problem = f"{self.baseline} should be greater than 0, because it is a variance."
-            raise DesignError(("variance", BASELINE), problem)
+            raise SettingError(("variance", BASELINE), problem)
         return self
 
 
@@ -88,7 +89,7 @@ class Items(Section):
         # Halves round up, whatever the last bit of the product.
         wanted = len(candidates) if share is None else math.floor(share * self.count + 0.5 + 1e-9)
         if wanted > len(candidates):
-            raise DesignError(
+            raise SettingError(
                 ("dif_share",),
                 f"{share} of {self.count} items is {wanted}, but only {len(candidates)} have dif. "
                 "Lower the share, or give dif to more items of the block.",
@@ -113,13 +114,13 @@ class Scoring(Section):
     @model_validator(mode="after")
     def _check_keys_suit_method(self) -> Self:
         if self.method == "eap" and self.scale is None:
-            raise DesignError(
+            raise SettingError(
                 ("scale",),
                 'this key is missing. Add "marginal", "population" or "population_marginal".',
             )
         if self.method == "true_score":
             for key in sorted(self.model_dump(exclude_defaults=True).keys() - {"method"}):
-                raise DesignError((key,), "true scores have no model. Remove this key.")
+                raise SettingError((key,), "true scores have no model. Remove this key.")
         return self
 
 
@@ -198,7 +199,7 @@ class Conditions(Section):
     def _check_whole(self) -> Self:
         self._check_names()
         if self.sample.size * self.items.count > MAX_ANSWERS:
-            raise DesignError(
+            raise SettingError(
                 ("sample", "size"),
                 f"{self.sample.size:,} persons with {self.items.count} items is over the limit of "
                 f"{MAX_ANSWERS:,} answers in a replication. Use fewer of either.",
@@ -228,5 +229,5 @@ class Conditions(Section):
             for name in getattr(self, table):
                 if name in taken or re.fullmatch(r"y\d+", name):
                     problem = "this name is taken, by the model or by another variable. Rename it."
-                    raise DesignError((table, name), problem)
+                    raise SettingError((table, name), problem)
                 taken.add(name)

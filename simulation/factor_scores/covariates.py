@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, mod
 
 from mnlfa.arrays import FloatArray
 from mnlfa.errors import InputError, suggest
-from simulation.design_file import DesignError, Section
+from mnlfa.settings import Section, SettingError
 
 Drawn = Mapping[str, FloatArray]
 Sampler = Callable[[Any, np.random.Generator], FloatArray]
@@ -66,7 +66,9 @@ class Categories(Covariate):
     @model_validator(mode="after")
     def _check_values(self) -> Self:
         if len(set(self.values)) < max(2, len(self.values)):
-            raise DesignError(("values",), f"{self.values} should be two or more different values.")
+            raise SettingError(
+                ("values",), f"{self.values} should be two or more different values."
+            )
         return self
 
 
@@ -153,7 +155,7 @@ def _read_covariate(table: Any) -> Covariate:
     name = str(table.get("distribution", ""))
     if name not in _DISTRIBUTIONS:
         problem = f'"{name}" is not a distribution.' if name else "this key is missing."
-        raise DesignError(("distribution",), f"{problem} {suggest(name, _DISTRIBUTIONS)}")
+        raise SettingError(("distribution",), f"{problem} {suggest(name, _DISTRIBUTIONS)}")
     return _DISTRIBUTIONS[name].model_validate(table)
 
 
@@ -170,20 +172,20 @@ def drawing_order(covariates: Mapping[str, Covariate]) -> list[str]:
     for name, covariate in covariates.items():
         if covariate.parent is not None and covariate.parent not in parents:
             problem = f'"{covariate.parent}" is not an equal_groups or bernoulli covariate.'
-            raise DesignError((name, "given"), f"{problem} {suggest(covariate.parent, parents)}")
+            raise SettingError((name, "given"), f"{problem} {suggest(covariate.parent, parents)}")
         groups = getattr(covariates.get(covariate.parent or ""), "values", [None])
         for key, values in covariate.lists().items():
             if len(values) not in (1, len(groups)):
                 each = f"one for each of the {len(groups)} values of {covariate.parent}"
                 remedy = each if covariate.parent else 'name the groups with given = "..."'
-                raise DesignError(
+                raise SettingError(
                     (name, key), f"it has {len(values)} values. Give one, or {remedy}."
                 )
     order: list[str] = []
     while waiting := sorted(covariates.keys() - order):
         ready = [name for name in waiting if covariates[name].parent in (None, *order)]
         if not ready:
-            raise DesignError(
+            raise SettingError(
                 (waiting[0], "given"), "covariates are given each other. Break the circle."
             )
         order += ready

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mnlfa.arrays import FloatArray
+from mnlfa.settings import SettingError
 from mnlfa.terms import Term, term_values
-from simulation.design_file import DesignError
 from simulation.factor_scores.covariates import Covariate, Drawn, drawing_order, grouper
 
 MAX_COMBINATIONS = 1_000_000
@@ -39,7 +39,7 @@ def eta_moments(
     values, mass = joint_support(covariates, {name for term in (*mean, *logvar) for name in term})
     means, logvars = (linear_predictor(effects, values, mass.size) for effects in (mean, logvar))
     if abs(logvars).max() > _MAX_LOGVAR:
-        raise DesignError(
+        raise SettingError(
             ("impact", "variance"),
             f"the log variance reaches {logvars[abs(logvars).argmax()]:.0f} for some persons. "
             "Centre the covariates, or use smaller coefficients.",
@@ -58,7 +58,7 @@ def disturbance_correlations(
     highest = moments.mean_conditional_sd / moments.variance**0.5
     for name, correlation in stated.items():
         if abs(correlation) >= highest:
-            raise DesignError(
+            raise SettingError(
                 ("covariates", name, "correlation_with_eta"),
                 f"{correlation} cannot be reached with this impact. Keep it under {highest:.3f}.",
             )
@@ -79,7 +79,7 @@ def joint_support(covariates: Covariates, names: Collection[str]) -> tuple[Drawn
         supports = {group: covariate.support(group) for group in set(groups)}
         sizes = [supports[group][0].size for group in groups]
         if sum(sizes) > MAX_COMBINATIONS:
-            raise DesignError(
+            raise SettingError(
                 ("impact",),
                 f"its covariates have over {MAX_COMBINATIONS:,} combinations of values. Use fewer.",
             )

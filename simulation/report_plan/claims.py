@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self
 from pydantic import Field
 
 from mnlfa.errors import InputError, closest
-from simulation.design_file import DesignError, at
+from mnlfa.settings import SettingError, at
 from simulation.grid import find_level
 from simulation.report_plan.slices import Measure, Scope, Slice, check_names
 from simulation.storage.columns import SHARES
@@ -51,7 +51,7 @@ class Claim(Slice):
         scope = replace(scope, factors=self._with_own_levels(scope.factors))
         claim = super().checked(scope)
         if (self.statistic == "count") != (self.beyond is not None):
-            raise DesignError(
+            raise SettingError(
                 ("beyond",), 'it goes with statistic = "count". Give both or neither.'
             )
         if isinstance(self.published, dict):
@@ -65,7 +65,7 @@ class Claim(Slice):
             size = max((abs(end) for end in (low, high) if math.isfinite(end)), default=0)
             if self.measure in (*SHARES, "true_score_r") and self.beyond is None and size > 1.5:
                 problem = f'{text} is over 1. For a percentage, write it like "92.5%".'
-                raise DesignError(("published",), problem)
+                raise SettingError(("published",), problem)
         for factor, spellings in self.change.items():
             with at("change", factor):
                 levels = [find_level(scope.factors, factor, str(level)) for level in spellings]

@@ -5,7 +5,8 @@ from typing import Literal, Self
 from pydantic import Field
 
 from mnlfa.errors import InputError
-from simulation.design_file import Name, Section, at
+from mnlfa.settings import Section, at
+from simulation.design_file import Name
 from simulation.report_plan.claims import Claim
 from simulation.report_plan.slices import FigureSpec, Scope, TableSpec
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator
 
 from mnlfa.errors import InputError, suggest
-from simulation.design_file import DesignError, Section, at
+from mnlfa.settings import Section, SettingError, at
 from simulation.grid import find_level, levels_of
 from simulation.storage.columns import MEASURES
 from simulation.study import Cell, Factors
@@ -119,7 +119,7 @@ class FigureSpec(Slice):
             ("measure", ("bars", "nested_loop", "lollipop")),
         ]:
             if getattr(self, key) is not None and self.kind not in kinds:
-                raise DesignError((key,), f"a {self.kind} figure has no {key}. Remove it.")
+                raise SettingError((key,), f"a {self.kind} figure has no {key}. Remove it.")
         x, regression = self.x, self.regression
         if x is not None:
             with at("x"):
@@ -135,14 +135,14 @@ class FigureSpec(Slice):
             regression in (None, name) and term in (self.terms or [term])
             for name, term in scope.nulls
         ):
-            raise DesignError(
+            raise SettingError(
                 ("kind",),
                 "Type I error needs a term whose true value is 0, and this slice has none. For "
                 'power, draw another kind with measure = "rejection_rate".',
             )
         for factor in spec.single_factors(scope):
             if len(spec.where.get(factor, ())) > 1:
-                raise DesignError(
+                raise SettingError(
                     ("where", factor),
                     f"a {self.kind} figure shows one level of this factor. Give one, or draw a "
                     "nested_loop.",

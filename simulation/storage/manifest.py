@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from mnlfa.errors import InputError
-from simulation.design_file import Key, spell_key
+from mnlfa.settings import Key, spell_key
 from simulation.study import Cell, Level, Study, describe
 
 FORMAT = "mnlfa-sim results"

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mnlfa.arrays import FloatArray
-from mnlfa.compiled import helper, routine
+from mnlfa.compiled import routine
 from mnlfa.estimation import lanes
 from mnlfa.estimation.families import dispatch
 from mnlfa.estimation.families.base import ORDINAL

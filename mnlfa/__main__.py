@@ -1,0 +1,3 @@
+from mnlfa.cli import main
+
+main()

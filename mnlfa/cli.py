@@ -1,0 +1,162 @@
+"""The measurement command line, installed as ``mnlfa``. Commands import lazily, to start fast."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mnlfa.command import console, new_app, reporting_errors
+from mnlfa.errors import InputError
+
+app = new_app()
+
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="CSV, TSV, Excel, Parquet, SPSS, Stata or SAS.")
+]
+Method = Annotated[str, typer.Option(metavar="eap|map", help="The posterior's mean, or its mode.")]
+Keep = Annotated[
+    list[str] | None,
+    typer.Option(metavar="COLUMN", help="Copy this beside the ID and scores. May be repeated."),
+]
+Encoding = Annotated[str, typer.Option(metavar="NAME", help="Of a text file.")]
+Decimal = Annotated[
+    str | None, typer.Option(metavar=".|,", help="The decimal mark, where the file leaves doubt.")
+]
+Sheet = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The sheet, where several have the columns.")
+]
+
+
+@app.callback()
+def commands() -> None:
+    """Moderated nonlinear factor analysis of your own data. Start with: mnlfa example demo"""
+
+
+@app.command(epilog="Example: mnlfa fit demo/data.csv --model demo/model.toml --out demo/fit")
+def fit(
+    data: Data,
+    model: Annotated[Path, typer.Option(metavar="FILE", help="A model file, in TOML.")],
+    out: Annotated[
+        Path, typer.Option(metavar="DIR", help="For fit.json, parameters.csv and scores.csv.")
+    ],
+    se: Annotated[
+        str, typer.Option(metavar="observed|sandwich", help="The kind of standard error.")
+    ] = "observed",
+    cluster: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="Give errors that are robust to these clusters."),
+    ] = None,
+    method: Method = "eap",
+    keep: Keep = None,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Fit a model, and score every row."""
+    from mnlfa.data.files import Options
+    from mnlfa.modelling import commands
+
+    commands.fit(
+        data, model, out, se, cluster, method, keep or [], Options(encoding, decimal, sheet)
+    )
+
+
+@app.command(
+    epilog="Example: mnlfa score demo/data.csv --fit demo/fit/fit.json --out map.csv --method map"
+)
+def score(
+    data: Data,
+    fit: Annotated[Path, typer.Option(metavar="FILE", help="A saved fit.")],
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
+    method: Method = "eap",
+    keep: Keep = None,
+    missing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CODE", help="One more code for missing values. May be repeated."),
+    ] = None,
+    extrapolate: Annotated[
+        bool, typer.Option("--extrapolate", help="Allow values far outside those of the fit.")
+    ] = False,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Score new data with a saved fit."""
+    from mnlfa.data.files import Options
+    from mnlfa.modelling import commands
+
+    options = Options(encoding, decimal, sheet)
+    commands.score(
+        data,
+        fit,
+        out,
+        keep or [],
+        options,
+        method=method,
+        missing=missing or [],
+        extrapolate=extrapolate,
+    )
+
+
+@app.command(epilog="Example: mnlfa compare no_dif/fit.json dif/fit.json")
+def compare(
+    first: Annotated[Path, typer.Argument(metavar="FIT", help="A saved fit.")],
+    second: Annotated[
+        Path, typer.Argument(metavar="OTHER", help="One that nests it, or is nested in it.")
+    ],
+) -> None:
+    """Test one fit against another by their likelihood ratio."""
+    from mnlfa.modelling.saving import load
+
+    fits = load(first), load(second)
+    test = fits[0].lr_test(fits[1])
+    for path, found in zip((first, second), fits, strict=True):
+        console.print(
+            f"{path}: {found.n_parameters} parameters, AIC {found.aic:.2f}, BIC {found.bic:.2f}"
+        )
+    console.print(str(test))
+
+
+@app.command(epilog="Example: mnlfa plot demo/fit/fit.json --by age=12,17 --out demo/figures")
+def plot(
+    fit: Annotated[Path, typer.Argument(metavar="FIT", help="A saved fit.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For each figure's PNG, PDF and CSV.")],
+    by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COVARIATE[=VALUE,VALUE]", help="A curve for each value. May be repeated."
+        ),
+    ] = None,
+    item: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="May be repeated. [default: all]")
+    ] = None,
+) -> None:
+    """Draw item curves and test information."""
+    from mnlfa.modelling import commands
+
+    commands.plot(fit, out, by or [], item or [])
+
+
+@app.command(epilog="Example: mnlfa example demo")
+def example(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put them.")],
+) -> None:
+    """Write a small simulated data set and its model file, to try the other commands on."""
+    from mnlfa.example import DATA, MODEL
+
+    copies = {folder / source.name: source.read_bytes() for source in (DATA, MODEL)}
+    for path, content in copies.items():
+        if path.exists() and path.read_bytes() != content:
+            raise InputError(f"{path} exists already. Give another folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for path, content in copies.items():
+        path.write_bytes(content)
+    data, model = map(str, copies)
+    command = ["mnlfa", "fit", data, "--model", model, "--out", str(folder / "fit")]
+    console.print(data, model, f"Next: {shlex.join(command)}", sep="\n")
+
+
+def main() -> None:
+    with reporting_errors("Simplify the model there, or join sparse categories."):
+        app(prog_name="mnlfa")

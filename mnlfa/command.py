@@ -1,0 +1,39 @@
+"""What the commands share: their console, and how they end on a user's mistake."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import typer
+from rich.console import Console
+
+from mnlfa.errors import BAD_INPUT, UNFINISHED, InputError, UnfinishedError
+
+# Paths and labels are users' text, so nothing is read as markup.
+console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+def new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+
+
+@contextmanager
+def reporting_errors(if_unfinished: str, reassurance: str = "") -> Iterator[None]:
+    """End the process with a message and a status, in place of a traceback."""
+    try:
+        yield
+    except InputError as error:
+        print(error, file=sys.stderr)
+        sys.exit(BAD_INPUT)
+    except UnfinishedError as error:
+        print(f"{error}. {if_unfinished}", file=sys.stderr)
+        sys.exit(UNFINISHED)
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else error
+        print(f"{problem}. {reassurance}Mend that, and run the command again.", file=sys.stderr)
+        sys.exit(UNFINISHED)

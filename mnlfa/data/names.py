@@ -1,0 +1,50 @@
+"""Find a model's columns among a table's, whatever their letter case and stray spaces."""
+
+from collections.abc import Collection, Iterable, Sequence
+
+from mnlfa.errors import InputError, closest
+
+_NAMES_SHOWN = 8
+
+
+def plain(name: object) -> str:
+    return " ".join(str(name).split()).casefold()
+
+
+def find_columns(wanted: Iterable[str], names: Sequence[object]) -> dict[str, int]:
+    """Return the position of each wanted column."""
+    positions: dict[str, list[int]] = {}
+    for position, name in enumerate(names):
+        positions.setdefault(plain(name), []).append(position)
+    found, absent = {}, []
+    for name in wanted:
+        candidates = positions.get(plain(name), [])
+        if len(candidates) > 1:
+            exact = [position for position in candidates if names[position] == name]
+            if len(exact) != 1:
+                places = " and ".join(str(position + 1) for position in candidates)
+                raise InputError(f'columns {places} are both named "{name}". Rename one of them.')
+            candidates = exact
+        if candidates:
+            found[name] = candidates[0]
+        else:
+            absent.append(name)
+    if absent:
+        others = [name for position, name in enumerate(names) if position not in found.values()]
+        guess = f'Did you mean "{close}"? ' if (close := closest(absent[0], others)) else ""
+        raise InputError(
+            f"there is no column named {some(absent)}. {guess}The columns are {some(names)}. Mend "
+            "the name, or for an item that was not asked add an empty column."
+        )
+    return found
+
+
+def count_named(wanted: Collection[str], cells: Iterable[object]) -> int:
+    """Count the wanted names, which must be ``plain`` already, among a row's cells."""
+    return len({plain(cell) for cell in cells}.intersection(wanted))
+
+
+def some(values: Sequence[object]) -> str:
+    """List the first few values, in quotes."""
+    rest = f" and {len(values) - _NAMES_SHOWN:,} more" if len(values) > _NAMES_SHOWN else ""
+    return ", ".join(f'"{str(value)[:40]}"' for value in values[:_NAMES_SHOWN]) + rest

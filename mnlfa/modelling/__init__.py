@@ -1,0 +1,1 @@
+"""Models and fits on DataFrames: names, checks and output around the estimator."""

@@ -1,0 +1,165 @@
+"""The work of the commands that read and write files."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from numba.core import event
+
+from mnlfa.command import console
+from mnlfa.data.columns import as_code
+from mnlfa.data.files import DataFile, Options, read_file
+from mnlfa.data.names import plain
+from mnlfa.errors import InputError
+from mnlfa.modelling.definition import Definition
+from mnlfa.modelling.model import Model
+from mnlfa.modelling.saving import load, read_saved
+from mnlfa.modelling.scoring import check_method
+from mnlfa.spreadsheets import write_csv
+
+_FIT_FILES = "fit.json", "parameters.csv", "scores.csv"
+_SCORES_HEADER = b"score,sd,n_answered,prior_mean,prior_variance,note"
+
+
+def fit(
+    data: Path,
+    model_file: Path,
+    out: Path,
+    se: str,
+    cluster: str | None,
+    method: str,
+    keep: Sequence[str],
+    options: Options,
+) -> None:
+    model = Model.from_file(model_file)
+    check_method(method)
+    saved, parameters, scores = (out / name for name in _FIT_FILES)
+    _check_folder(out)
+    if saved.exists() or parameters.exists():
+        try:
+            read_saved(saved)
+        except InputError:
+            raise InputError(
+                f"{out} holds a fit.json or parameters.csv that is not ours. Give --out another folder."
+            ) from None
+    _check_replaceable(scores, data)
+
+    found = _read(data, model.definition, keep, options, [cluster] if cluster else [])
+    with _blaming(data, model_file):
+        result = model.fit(found.frame, se=se, cluster=cluster)
+    out.mkdir(parents=True, exist_ok=True)
+    scores.unlink(missing_ok=True)  # an earlier fit's must not stand beside this one
+    result.save(saved)
+    write_csv(result.parameters.reset_index(), parameters)
+    console.print(str(result.summary()), "", saved, parameters, sep="\n")
+    result.check_converged()
+    with _blaming(data):
+        _write_scores(found, result.scores(found.frame, method), scores)
+
+
+def score(
+    data: Path, fit_file: Path, out: Path, keep: Sequence[str], options: Options, **how: Any
+) -> None:
+    result = load(fit_file)
+    result.check_converged()
+    check_method(how["method"])
+    _check_folder(out.parent)
+    _check_replaceable(out, data)
+    found = _read(data, result.structure.definition, keep, options)
+    with _blaming(data):
+        table = result.scores(found.frame, **how)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    _write_scores(found, table, out)
+
+
+def plot(fit_file: Path, out: Path, by: Sequence[str], items: Sequence[str]) -> None:
+    from mnlfa.modelling.plots import MAX_PANELS
+
+    result, values = load(fit_file), {}
+    _check_folder(out)
+    for condition in by:
+        name, _, listed = condition.partition("=")
+        values[name.strip()] = [as_code(value) for value in listed.split(",") if value.strip()]
+    charts, items = (
+        {"information": result.plot_information(values)},
+        items or list(result.structure.items),
+    )
+    for page, start in enumerate(range(0, len(items), MAX_PANELS), 1):
+        charts["items" if page == 1 else f"items_{page}"] = result.plot_items(
+            values, items[start : start + MAX_PANELS]
+        )
+    out.mkdir(parents=True, exist_ok=True)
+    for name, chart in charts.items():
+        console.print(*chart.save(out / name), sep="\n")
+
+
+def _read(
+    path: Path,
+    definition: Definition,
+    keep: Sequence[str],
+    options: Options,
+    more: Sequence[str] = (),
+) -> DataFile:
+    others = [*definition.covariates, *more]
+    found = read_file(path, list(definition.items), others, definition.id, options, keep)
+    if found.n_empty_rows:
+        console.print(f"{path}: {found.n_empty_rows:,} empty rows were skipped.")
+    return found
+
+
+def _write_scores(found: DataFile, scores: pd.DataFrame, path: Path) -> None:
+    labels = found.labels.rename(
+        columns=lambda name: f"data_{name}" if plain(name) in scores else name
+    )
+    write_csv(labels.join(scores), path)
+    notes = scores["note"].value_counts(sort=False)
+    unscored = "".join(
+        f"; {count:,} not: {note}" for note, count in notes.items() if note and count
+    )
+    console.print(f"{path} ({notes['']:,} of {len(scores):,} rows scored{unscored})")
+
+
+def _check_folder(folder: Path) -> None:
+    if any(path.is_file() for path in (folder, *folder.parents)):
+        raise InputError(f"{folder} is a file, or inside one. Give --out another place.")
+
+
+def _check_replaceable(scores: Path, data: Path) -> None:
+    """Only an earlier file of scores is ever written over."""
+    if scores.is_dir():
+        raise InputError(f"{scores} is a folder. Give --out the name of a file.")
+    if scores.is_file():
+        with scores.open("rb") as file:
+            is_ours = file.readline(100_000).rstrip().endswith(_SCORES_HEADER)
+        if (scores.stat().st_size and not is_ours) or (data.exists() and scores.samefile(data)):
+            raise InputError(
+                f"{scores} holds more than scores, and would be lost. Give --out another place."
+            )
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    has_spoken = False
+
+    def on_start(self, _: object) -> None:
+        if not self.has_spoken:
+            print(
+                "Compiling the estimator. This is needed once, after installing.", file=sys.stderr
+            )
+        self.has_spoken = True
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+@contextmanager
+def _blaming(data: Path, model_file: Path | None = None) -> Iterator[None]:
+    """Run the estimator, and put the data's file name on errors that have none."""
+    try:
+        with event.install_listener("numba:compile", _Announcer()):
+            yield
+    except InputError as error:
+        is_placed = model_file is not None and str(error).startswith(f"{model_file}:")
+        raise InputError(str(error) if is_placed else f"{data}: {error}") from None

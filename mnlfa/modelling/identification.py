@@ -1,0 +1,143 @@
+"""Name what the data cannot identify, before any fitting."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from mnlfa.arrays import BoolArray, FloatArray
+from mnlfa.data.names import some
+from mnlfa.errors import InputError
+from mnlfa.estimation.families.base import ORDINAL
+from mnlfa.estimation.specification import LOGVAR, MEAN
+from mnlfa.modelling.structure import Structure
+
+# Of a column's length. A cube of the year of birth keeps about 1e-8 from its lower powers.
+_NOTHING_LEFT = 1e-11
+
+
+def check_identified(structure: Structure, is_answered: BoolArray, design: FloatArray) -> None:
+    checker = _Checker(structure, is_answered, design)
+    if not is_answered.all() and not structure.definition.fixed:
+        _check_linked(list(structure.items), is_answered)
+    if design.shape[1] > 1 or structure.definition.free:
+        checker.check_items()
+        checker.check_latent(MEAN)
+        checker.check_latent(LOGVAR)
+
+
+def _check_linked(items: list[str], is_answered: BoolArray) -> None:
+    answered = is_answered.astype(np.float32)
+    n_sets, item_set = connected_components(answered.T @ answered, directed=False)
+    if n_sets > 1:
+        first, other = (some([items[i] for i in np.flatnonzero(item_set == k)]) for k in (0, 1))
+        raise InputError(
+            f"nobody answered both one of {first} and one of {other}, so no shared item links "
+            "their scales and the model is not identified. Add an item that links them, or fit "
+            "them apart."
+        )
+
+
+class _Checker:
+    def __init__(self, structure: Structure, is_answered: BoolArray, design: FloatArray) -> None:
+        self._structure, self._model = structure, structure.specification
+        self._is_answered, self._design = is_answered, design
+        self._factors: dict[bytes, FloatArray] = {}
+        constraints = self._model.constraints
+        self._fixed = {place for place, _ in constraints.fixed}
+        self._tied = {place for group in constraints.equal for place in group}
+
+    def check_items(self) -> None:
+        """Each slot's terms must differ among those who answered the item."""
+        model, names = self._model, self._structure.column_names
+        for item, name in enumerate(self._structure.items):
+            extra = range(*model.extra_starts[item : item + 2])
+            checks = [(slot, self._free(slot)) for slot in (2 * item + 1, *extra)]
+            for slot, columns in [(2 * item, self._shifts(item)), *checks]:
+                if (
+                    any(columns)
+                    and (column := self._first_redundant(self._among(item), columns)) is not None
+                ):
+                    parameter = self._name(slot, column)
+                    raise InputError(
+                        f"{parameter} is not identified: among those who answered {name}, "
+                        f"{names[column]} is constant or follows from the other terms. Remove that "
+                        "DIF term. For some levels of a covariate, name them, as in study[B]."
+                    )
+
+    def check_latent(self, slot: int) -> None:
+        """Some item must be unable to mimic each effect on the factor."""
+        model, names = self._model, self._structure.column_names
+        slot += model.n_slots
+        if not (columns := self._free(slot)):
+            return
+        everyone = self._factor(np.ones(len(self._design), bool))
+        if (column := self._first_redundant(everyone, [0, *filter(None, columns)])) is not None:
+            raise InputError(
+                f"{self._name(slot, column)} is not identified: {names[column]} is constant or "
+                "follows from the other terms of its formula. Remove one of them."
+            )
+        is_mean, left_over = slot == model.n_slots + MEAN, {}
+        for item in range(model.n_items):
+            among, own = (
+                self._among(item),
+                self._shifts(item) if is_mean else self._free(2 * item + 1),
+            )
+            if (case := (id(among), tuple(own))) not in left_over:
+                basis = np.linalg.qr(among[:, own])[0]
+                left_over[case] = among[:, columns] - basis @ (basis.T @ among[:, columns])
+        pivots = _pivots(np.vstack(list(left_over.values())))
+        is_mimicked = pivots < _NOTHING_LEFT * np.linalg.norm(everyone[:, columns], axis=0)
+        for column in np.array(columns)[is_mimicked].tolist() if not self._tied else ():
+            part = "intercept" if is_mean else "loading"
+            problem = (
+                f"every item that could show it has {part} DIF on {names[column]}, or was given at "
+                "one value of it only. Leave at least one such item without that DIF, as an anchor"
+                if column
+                else f"it is free, and so is every {part}. Fix one {part}, or take it out of `free`"
+            )
+            raise InputError(f"{self._name(slot, column)} is not identified: {problem}.")
+
+    def _free(self, slot: int) -> list[int]:
+        taken = self._fixed, self._tied
+        return [
+            c for c in self._model.columns_by_slot[slot] if all((slot, c) not in t for t in taken)
+        ]
+
+    def _shifts(self, item: int) -> list[int]:
+        """Return the columns by which the whole of an item can move."""
+        model, own = self._model, self._free(2 * item)
+        if model.item_families[item] != ORDINAL:
+            return own
+        first, *others = map(self._free, range(*model.extra_starts[item : item + 2]))
+        return [c for c in first if all(c in other for other in others)] + own
+
+    def _among(self, item: int) -> FloatArray:
+        return self._factor(self._is_answered[:, item])
+
+    def _factor(self, rows: BoolArray) -> FloatArray:
+        """Return a small matrix whose columns relate as the design's do in these rows."""
+        if (case := np.packbits(rows).tobytes()) not in self._factors:
+            self._factors[case] = np.linalg.qr(self._design[rows], "r")
+        return self._factors[case]
+
+    def _first_redundant(self, factor: FloatArray, columns: Sequence[int]) -> int | None:
+        chosen = factor[:, columns]
+        is_redundant = _pivots(chosen) <= _NOTHING_LEFT * np.linalg.norm(chosen, axis=0)
+        return columns[int(is_redundant.argmax())] if is_redundant.any() else None
+
+    def _name(self, slot: int, column: int) -> str:
+        model = self._model
+        found = np.flatnonzero((model.slot == slot) & (model.column == column))
+        # An ordinal item's shift may be made of its thresholds' own terms.
+        later = np.flatnonzero(
+            (model.slot >= model.extra_starts[min(slot // 2, model.n_items)])
+            & (model.column == column)
+        )
+        return self._structure.names.all[(found if found.size else later)[0]]
+
+
+def _pivots(matrix: FloatArray) -> FloatArray:
+    """Return what is left of each column's length by the columns before it."""
+    diagonal = abs(np.linalg.qr(matrix, "r").diagonal())
+    return np.pad(diagonal, (0, matrix.shape[1] - diagonal.size))

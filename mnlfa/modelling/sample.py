@@ -1,0 +1,109 @@
+"""Take a model's answers and covariates from a DataFrame."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mnlfa.arrays import BoolArray, FloatArray
+from mnlfa.data.coding import learn_covariate, learn_item
+from mnlfa.data.columns import Code, Column, as_code, read_column
+from mnlfa.data.names import find_columns
+from mnlfa.errors import InputError
+from mnlfa.modelling.definition import Definition
+from mnlfa.modelling.structure import Structure
+from mnlfa.settings import naming_keys
+
+MAX_CELLS = 100_000_000
+
+
+class Sample(NamedTuple):
+    """The rows that a fit can use."""
+
+    structure: Structure
+    responses: FloatArray
+    design: FloatArray
+    is_used: BoolArray  # for each row of the data
+    n_without_answers: int
+    missing_covariates: dict[str, int]  # among the other rows
+
+
+def read_columns(
+    frame: pd.DataFrame,
+    names: Iterable[str],
+    definition: Definition,
+    missing: Collection[Code] = (),
+) -> dict[str, Column]:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(
+            f"the data are a {type(frame).__name__}. Give a pandas DataFrame, as model.read(path) returns."
+        )
+    labels = frame.columns.tolist()
+    positions = find_columns(names, labels)
+    check_size(len(frame), len(positions))
+    return {
+        name: read_column(
+            name, frame[labels[at]], [*missing, *definition.declared("missing", name)]
+        )
+        for name, at in positions.items()
+    }
+
+
+def check_size(n_rows: int, n_columns: int) -> None:
+    if n_rows * n_columns > MAX_CELLS:
+        raise InputError(
+            f"{n_rows:,} rows of {n_columns:,} columns are over the limit of {MAX_CELLS:,} values. "
+            "Fit a sample, and score the rest in parts."
+        )
+
+
+def learn_sample(definition: Definition, frame: pd.DataFrame, place: object) -> Sample:
+    """Learn the codes, levels and anchor from the rows that have covariates and some answer."""
+    columns = read_columns(frame, [*definition.items, *definition.covariates], definition)
+    has_answer = ~np.logical_and.reduce([np.isnan(columns[i].values) for i in definition.items])
+    lacks = {name: has_answer & np.isnan(columns[name].values) for name in definition.covariates}
+    is_used = np.logical_and.reduce([has_answer, *(~rows for rows in lacks.values())])
+    missing = {name: int(rows.sum()) for name, rows in lacks.items() if rows.any()}
+    if not is_used.any():
+        detail = "".join(f" {name} is missing in {count:,}." for name, count in missing.items())
+        raise InputError(
+            f"none of the {len(frame):,} rows has both an answer and every covariate.{detail}"
+        )
+    if not is_used.all():
+        columns = {name: column.only(is_used) for name, column in columns.items()}
+
+    items = {
+        name: learn_item(
+            columns[name],
+            family,
+            definition.of("codes", name, ()),
+            definition.declared("not_missing", name),
+        )
+        for name, family in definition.items.items()
+    }
+    covariates = {}
+    for name, is_categorical in definition.covariates.items():
+        anchor, allowed = definition.of("anchor", name), definition.declared("not_missing", name)
+        anchor = None if anchor is None else as_code(anchor)
+        covariates[name] = learn_covariate(columns[name], is_categorical, anchor, allowed)
+    with naming_keys(place):
+        structure = Structure(definition, items, covariates)
+    rows = slice(None) if is_used.all() else is_used
+    responses = encode_answers(structure, columns)[rows]
+    design = encode_design(structure, columns, len(frame))[rows]
+    return Sample(structure, responses, design, is_used, int((~has_answer).sum()), missing)
+
+
+def encode_answers(structure: Structure, columns: Mapping[str, Column]) -> FloatArray:
+    return np.column_stack([item.encode(columns[name]) for name, item in structure.items.items()])
+
+
+def encode_design(structure: Structure, columns: Mapping[str, Column], n_rows: int) -> FloatArray:
+    """Return the design, with NaN throughout a row that lacks a covariate."""
+    check_size(n_rows, len(structure.column_names))
+    values = {name: found.encode(columns[name]) for name, found in structure.covariates.items()}
+    design = structure.design(values, n_rows)
+    for found in values.values():
+        design[np.isnan(found)] = np.nan
+    return design

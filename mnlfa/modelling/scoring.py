@@ -1,0 +1,75 @@
+"""Score rows from a fit's parameters. A row's score depends on no other row."""
+
+from collections.abc import Collection
+
+import numpy as np
+import pandas as pd
+
+from mnlfa.arrays import FloatArray
+from mnlfa.data.coding import CovariateCoding, ItemCoding
+from mnlfa.data.columns import Code
+from mnlfa.data.missing_codes import check_range
+from mnlfa.errors import InputError, suggest
+from mnlfa.estimation.general.answers import one_by_one
+from mnlfa.estimation.general.likelihood import Likelihood
+from mnlfa.estimation.specification import LOGVAR, MEAN
+from mnlfa.modelling.sample import encode_answers, encode_design, read_columns
+from mnlfa.modelling.structure import Structure
+
+_METHODS = ("eap", "map")
+_NOTES = ["", "no answers", "missing covariate", "outside the model"]
+_ANSWERS_AT_ONCE = 500_000
+
+
+def check_method(method: str) -> None:
+    if str(method).lower() not in _METHODS:
+        raise InputError(f'the method cannot be "{method}". {suggest(method, _METHODS)}')
+
+
+def score(
+    structure: Structure,
+    estimates: FloatArray,
+    frame: pd.DataFrame,
+    method: str,
+    missing: Collection[Code],
+    extrapolate: bool,
+) -> pd.DataFrame:
+    check_method(method)
+    definition, model = structure.definition, structure.specification
+    codings: dict[str, ItemCoding | CovariateCoding] = {**structure.items, **structure.covariates}
+    columns = read_columns(
+        frame, codings, definition, [missing] if isinstance(missing, str | float | int) else missing
+    )
+    # What cannot be scored anyway is not judged by its codes, as it was not in fitting.
+    is_absent = {name: np.isnan(column.values) for name, column in columns.items()}
+    n_answered = np.sum([~is_absent[name] for name in structure.items], axis=0)
+    lacks_covariate = np.any([is_absent[name] for name in structure.covariates], axis=0)
+    is_scored = (n_answered > 0) & ~lacks_covariate
+    if not is_scored.all():
+        columns = {name: column.only(is_scored) for name, column in columns.items()}
+    for name, coding in codings.items():
+        if coding.range and not extrapolate:
+            check_range(columns[name], *coding.range, definition.declared("not_missing", name))
+    responses, design = (
+        encode_answers(structure, columns),
+        encode_design(structure, columns, len(frame)),
+    )
+
+    moments, rows = np.full((2, len(frame)), np.nan), np.flatnonzero(is_scored)
+    size = max(1, _ANSWERS_AT_ONCE // model.n_items)
+    for start in range(0, rows.size, size):
+        part = rows[start : start + size]
+        answers = one_by_one(responses[part], design[part], np.zeros(part.size)).answers
+        moments[:, part] = Likelihood(model, answers).scores(
+            estimates, modal=method.lower() == "map"
+        )
+
+    coefficients = model.coefficients(estimates, design.shape[1])
+    mean, logvar = ((design * coefficients[:, slot]).sum(axis=1) for slot in (MEAN, LOGVAR))
+    notes = np.select([n_answered == 0, lacks_covariate, np.isnan(moments[0])], [1, 2, 3])
+    with np.errstate(over="ignore"):
+        scores = {"score": moments[0], "sd": np.sqrt(moments[1]), "n_answered": n_answered}
+        scores |= {"prior_mean": mean, "prior_variance": np.exp(logvar)}
+    return pd.DataFrame(scores, frame.index).assign(
+        note=pd.Categorical.from_codes(notes, pd.Index(_NOTES))
+    )

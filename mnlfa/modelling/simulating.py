@@ -1,0 +1,91 @@
+"""Draw data from a fit's parameters."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mnlfa.arrays import FloatArray
+from mnlfa.data.columns import Code
+from mnlfa.data.missing_codes import check_range
+from mnlfa.data.names import plain, some
+from mnlfa.errors import InputError
+from mnlfa.estimation.families.base import ItemSlots
+from mnlfa.estimation.families.dispatch import FAMILIES
+from mnlfa.estimation.specification import LOGVAR, MEAN
+from mnlfa.modelling.sample import check_size, encode_design, read_columns
+from mnlfa.modelling.structure import Structure
+
+ETA = "eta"
+
+
+def simulate(
+    structure: Structure,
+    estimates: FloatArray,
+    persons: pd.DataFrame | int,
+    generator: np.random.Generator,
+) -> pd.DataFrame:
+    """Return the persons' columns, with new items and eta. Rows that lack a covariate get none."""
+    if isinstance(persons, int | np.integer):
+        if structure.covariates or persons < 1:
+            needs = (
+                f"a DataFrame with {some(list(structure.covariates))}"
+                if persons > 0
+                else "1 or more"
+            )
+            raise InputError(f"this fit cannot simulate {persons} rows by number. Give {needs}.")
+        check_size(int(persons), len(structure.items))
+        persons = pd.DataFrame(index=range(persons))
+    columns = read_columns(persons, structure.covariates, structure.definition)
+    check_size(len(persons), len(structure.items))
+    for name, coding in structure.covariates.items():
+        if coding.range:
+            check_range(
+                columns[name], *coding.range, structure.definition.declared("not_missing", name)
+            )
+    design, model = encode_design(structure, columns, len(persons)), structure.specification
+    rows = np.flatnonzero(~np.isnan(design[:, 0]))
+    mean, logvar = (
+        design[rows] @ model.coefficients(estimates, design.shape[1])[:, [MEAN, LOGVAR]]
+    ).T
+    eta = generator.normal(mean, np.exp(logvar / 2))
+
+    drawn: dict[str, Any] = {}
+    for (name, slots), family in zip(
+        each_item(structure, estimates, design[rows]), model.item_families, strict=True
+    ):
+        answers, item = FAMILIES[family].draw(slots, eta, generator), structure.items[name]
+        drawn[name] = (
+            _decode(answers, item.codes)
+            if item.codes
+            else answers.astype(int if item.family == "count" else float)
+        )
+    drawn["true_eta" if plain(ETA) in map(plain, [*drawn, *columns]) else ETA] = eta
+    new = pd.DataFrame(drawn, rows).reindex(range(len(persons))).set_axis(persons.index)
+    replaced = set(map(plain, drawn))
+    return pd.concat(
+        [persons.loc[:, [plain(name) not in replaced for name in persons]], new], axis=1
+    )
+
+
+def each_item(
+    structure: Structure, estimates: FloatArray, design: FloatArray
+) -> Iterator[tuple[str, ItemSlots]]:
+    """Yield each item's slots for the rows of a design, if its categories are in order there."""
+    model = structure.specification
+    coefficients = model.coefficients(estimates, design.shape[1])
+    for item, name in enumerate(structure.items):
+        slots = ItemSlots(*(design @ part for part in model.item(coefficients, item)))
+        if (crossed := np.flatnonzero((np.diff(slots.extra) >= 0).any(axis=1))).size:
+            raise InputError(
+                f"the thresholds of {name} cross at {crossed.size:,} of these covariate values, which "
+                "lie outside those of its fit. Use values nearer to them."
+            )
+        yield name, slots
+
+
+def _decode(places: FloatArray, codes: list[Code]) -> np.ndarray:
+    is_whole = all(not isinstance(code, str) and float(code).is_integer() for code in codes)
+    kind = int if is_whole else object if any(isinstance(code, str) for code in codes) else float
+    return np.array(codes, kind)[places.astype(np.intp)]
