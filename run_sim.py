@@ -316,9 +316,11 @@ def _show_report(folder: Path, headline: str, files: list[str]) -> None:
 
 
 def main() -> None:
-    with reporting_errors("Run the study again to make it good.", "Stored rows are safe. "):
-        with handling_signals(lambda _: sys.exit(UNFINISHED)):
-            app()
+    with (
+        reporting_errors("Run the study again to make it good.", "Stored rows are safe. "),
+        handling_signals(lambda _: sys.exit(UNFINISHED)),
+    ):
+        app()
 
 
 if __name__ == "__main__":

@@ -27,22 +27,22 @@ def run_study(*options: str) -> Cost:
         return measure("run", "curran2018", "--out", folder, *options)
 
 
-def measure(*arguments: str) -> Cost:
-    """Time one ``run-sim`` command, and sample its memory."""
+def measure(*arguments: str, program: list[str] = RUN_SIM) -> Cost:
+    """Time one command, and sample its memory."""
     started = time.perf_counter()
-    parent = psutil.Popen([*RUN_SIM, *arguments], stdout=subprocess.DEVNULL)
+    parent = psutil.Popen([*program, *arguments], stdout=subprocess.DEVNULL)
     peaks: dict[int, int] = {}
     while True:
         try:
             for process in parent, *parent.children():
                 peaks[process.pid] = max(peaks.get(process.pid, 0), process.memory_info().rss)
-            status = parent.wait(timeout=0.5)
+            status = parent.wait(timeout=0.05)
             break
         except (psutil.TimeoutExpired, psutil.NoSuchProcess):
             continue
     seconds = time.perf_counter() - started
     if status:
-        raise SystemExit(f"run-sim {' '.join(arguments)} ended with status {status}")
+        raise SystemExit(f"{' '.join(arguments)} ended with status {status}")
     return Cost(seconds, peaks.pop(parent.pid) / 1e6, max(peaks.values(), default=0) / 1e6)
 
 

@@ -1,8 +1,8 @@
 """Time ``Model.fit`` and EAP scores beside PyPI's and R's mirt, on one core and at equal accuracy.
 
 Each peer gets the fastest of several settings that comes within the tolerances of our fit, which
-the tests hold to the exact one. Ours includes the checks of the data and the standard errors, and
-the peers' includes neither.
+the tests hold to the exact one. ``Model`` includes the checks of the data and the standard
+errors. ``Estimator`` and the peers include neither.
 """
 
 import argparse
@@ -29,6 +29,10 @@ import psutil
 from common import describe_machine
 from made_data import item_names, make_data, model_of
 
+from mnlfa.estimation.families.base import ORDINAL
+from mnlfa.estimation.fitting import Estimator
+from mnlfa.estimation.specification import Specification
+
 LOGLIK_TOLERANCE, TOLERANCE = 0.01, 0.002  # the second is for loadings and scores
 SIZES = [(500, 6), (1000, 12), (2000, 24), (10_000, 40)]
 
@@ -50,6 +54,18 @@ def ours(frame: pd.DataFrame, **keys: Any) -> tuple[float, tuple[float, Any, Any
     loglik, fit, scores = work()
     loadings = fit.parameters["estimate"].filter(regex=r"\.loading$").to_numpy()
     return median_seconds(work), (loglik, loadings, scores.to_numpy())
+
+
+def estimator_seconds(frame: pd.DataFrame, categories: int) -> float:
+    """Time the peer's own job: arrays in, and estimates and EAPs out."""
+    responses, n_items = frame.to_numpy(np.int32), frame.shape[1]
+    graded = ((ORDINAL,) * n_items, (((),) * (categories - 1),) * n_items) if categories > 2 else ()
+
+    def work() -> None:
+        model = Specification(((),) * n_items, ((),) * n_items, (), (), *graded)
+        Estimator(responses, np.ones((len(frame), 1))).fit(model)
+
+    return median_seconds(work)
 
 
 def is_accurate(found: tuple[float, Any, Any], exact: tuple[float, Any, Any]) -> bool:
@@ -78,11 +94,12 @@ def against_pypi(n: int, n_items: int, categories: int) -> None:
                 settings = {"nodes": nodes, "tol": tol, "accelerate": accelerate, "max_iter": 5000}
                 timed[str(settings)] = median_seconds(lambda s=settings: peer(**s))
                 break
-    default, best = median_seconds(peer), min(timed, key=timed.__getitem__, default="")
-    equal = f"{1e3 * timed[best]:.1f} ms, {timed[best] / seconds:.1f}x {best}" if best else "never"
+    best, bare = min(timed, key=timed.__getitem__), estimator_seconds(frame, categories)
     print(
-        f"{family} n={n} items={n_items}: ours {1e3 * seconds:.1f} ms; PyPI mirt as accurate: "
-        f"{equal}; at its defaults {1e3 * default:.1f} ms, {default / seconds:.1f}x",
+        f"{family} n={n} items={n_items}: PyPI mirt {1e3 * timed[best]:.1f} ms; Estimator "
+        f"{1e3 * bare:.2f} ms, {timed[best] / bare:.1f}x; Model {1e3 * seconds:.1f} ms, "
+        f"{timed[best] / seconds:.1f}x. mirt used {best}; its defaults take "
+        f"{1e3 * median_seconds(peer):.1f} ms",
         flush=True,
     )
 

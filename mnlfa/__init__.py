@@ -1,4 +1,4 @@
-"""Moderated nonlinear factor analysis (MNLFA): ``Model`` fits one, and ``load`` opens a saved fit."""
+"""Moderated nonlinear factor analysis (MNLFA): ``Model`` fits one, and ``load`` opens a fit."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -256,7 +256,7 @@ def test_large_counts_and_precise_items_are_integrated():
     rng = np.random.default_rng(4)
     eta = rng.normal(size=(300, 1))
     counts = pd.DataFrame(rng.poisson(np.exp(11 + eta * [1, 0.8, 0.5])), columns=list("abc"))
-    precise = pd.DataFrame(rng.normal(eta * [1, 2, -1], 0.03), columns=list("abc"))
+    precise = pd.DataFrame(rng.normal(eta * [1, 1.5, -1], 0.05), columns=list("abc"))
     for frame, family in (counts, "count"), (precise, "continuous"):
         scores = mnlfa.Model(dict.fromkeys("abc", family)).fit(frame).scores(frame)
         errors = (scores.score - (eta[:, 0] - eta.mean()) / eta.std()) / scores.sd

@@ -61,7 +61,8 @@ def learn_item(
             "nothing of the factor. Remove it from the model."
         )
     if family in ("continuous", "count"):
-        values = sorted(found) if column.labels is None else _distinct_numbers(column)
+        column.numbers()
+        values = sorted(map(float, found))
         check_for_missing_codes(column, values, allowed)
         return ItemCoding(family=family, range=(values[0], values[-1]))
 
@@ -112,7 +113,8 @@ def learn_covariate(
     check_for_missing_codes(column, numbers, allowed)
     if len(found) > MAX_LEVELS:
         raise InputError(
-            f"{column.name} has {len(found):,} levels, and the limit is {MAX_LEVELS}. Join some, or "
+            f"{column.name} has {len(found):,} levels, and the limit is "
+            f"{MAX_LEVELS}. Join some, or "
             "give it as numbers."
         )
     levels = (
@@ -128,11 +130,6 @@ def learn_covariate(
     return CovariateCoding(levels=levels)
 
 
-def _distinct_numbers(column: Column) -> list[float]:
-    values = column.numbers()
-    return list(np.unique(values[~np.isnan(values)]).tolist())
-
-
 def _ordered_codes(
     column: Column, found: list[Code], order: Sequence[Code], allowed: Collection[Code]
 ) -> list[Code]:
@@ -144,7 +141,10 @@ def _ordered_codes(
         return found
     if column.labels is not None and tuple(sorted(map(str, map(key, found)))) in _NO_YES:
         return sorted(found, key=key)
-    remedy = f'If the answers are words, list them from the lowest: codes = {{ "{column.name}" = [...] }}.'
+    remedy = (
+        "If the answers are words, list them from the lowest: codes = "
+        f'{{ "{column.name}" = [...] }}.'
+    )
     if column.labels is not None:
         column.numbers(remedy)
     numbers = sorted(map(float, found))

@@ -80,26 +80,29 @@ class Column:
         return np.array([*by_label, np.nan])[np.nan_to_num(self.values, nan=-1).astype(np.intp)]
 
 
+def read_numbers(name: str, values: FloatArray, missing: Collection[Code]) -> Column:
+    if numeric := [code for code in map(as_code, missing) if not isinstance(code, str)]:
+        values = np.where(np.isin(values, numeric), np.nan, values)
+    column = Column(name, values)
+    if (is_infinite := np.isinf(values)).any():
+        raise column.refuse(values[is_infinite][0], "which is not finite", "Mend or remove it.")
+    return column
+
+
 def read_column(name: str, series: "pd.Series[Any]", missing: Collection[Code]) -> Column:
-    absent = {key(as_code(code)) for code in missing}
     if series.dtype.kind in "mM":
         raise InputError(f"{name} holds dates or times. Give it as a number, such as years.")
     if series.dtype.kind in "biuf":
-        is_numpy = isinstance(series.dtype, np.dtype)
-        values = series.to_numpy(float) if is_numpy else series.to_numpy(float, na_value=np.nan)
-        if numeric := [code for code in absent if not isinstance(code, str)]:
-            values = np.where(np.isin(values, numeric), np.nan, values)
-        column = Column(name, values)
-        if (is_infinite := np.isinf(values)).any():
-            raise column.refuse(values[is_infinite][0], "which is not finite", "Mend or remove it.")
-        return column
+        return read_numbers(name, series.to_numpy(float, na_value=np.nan), missing)
 
+    absent = {key(as_code(code)) for code in missing}
     is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
     places, found = (
         (series.cat.codes, series.cat.categories) if is_categorical else pd.factorize(series)
     )
     # Spellings that differ only in letter case or spaces are one label.
-    codes, spelling = [as_code(value) for value in found], {}
+    codes = [as_code(value) for value in found]
+    spelling: dict[Code, Code] = {}
     for code in codes if is_categorical else sorted(codes, key=str):
         if key(code) not in absent and key(code) not in MISSING_MARKS:
             spelling.setdefault(key(code), code)

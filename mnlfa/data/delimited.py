@@ -88,8 +88,9 @@ def _even_rows(content: str, header: Header) -> Iterator[list[str]]:
             if any(map(str.strip, cells)) or len(cells) == width:
                 if len(cells) < named or any(map(str.strip, cells[width:])):
                     raise InputError(
-                        f"line {line} has {len(cells)} fields, and the header has {width}. It starts "
-                        f'"{header.separator.join(cells)[:60]}". Remove it if it is a note, or else '
+                        f"line {line} has {len(cells)} fields, and the header has {width}. It "
+                        "starts "
+                        f'"{header.separator.join(cells)[:60]}". Remove it if it is a note, or '
                         "mend its separators and quotes."
                     )
                 yield cells[:width] + [""] * (width - len(cells))

@@ -49,7 +49,7 @@ def read_file(
     options: Options,
     keep: Sequence[str] = (),
 ) -> DataFile:
-    """Read some columns as data, and ``ids`` and ``keep`` as labels. IDs are guessed if not named."""
+    """Read some columns as data, and ``ids`` (or likely ones) and ``keep`` as labels."""
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give the path of your data.")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -68,8 +68,10 @@ def read_file(
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     labels = {name: _as_label(filled.column(position)) for name, position in kept.items()}
-    frame = pa.table(columns).to_pandas()
-    return DataFile(frame, pd.DataFrame(labels, frame.index), len(table) - len(filled))
+    frame, n_empty_rows = pa.table(columns).to_pandas(), len(table) - len(filled)
+    del table, filled, columns
+    pa.default_memory_pool().release_unused()
+    return DataFile(frame, pd.DataFrame(labels, frame.index), n_empty_rows)
 
 
 def _read_table(
@@ -141,7 +143,7 @@ def _without_empty_rows(table: pa.Table) -> pa.Table:
 
 
 def _likely_ids(names: Sequence[str], in_model: set[int]) -> dict[str, int]:
-    """Return the columns that are named like IDs, or else the first if the model has no use for it."""
+    """Return the columns named like IDs, or else the first if the model does not use it."""
     ids = [position for position, name in enumerate(names) if _ID.fullmatch(plain(name))]
     return {names[at].strip() or "row": at for at in ids or {0} - in_model}
 

@@ -11,6 +11,8 @@ from mnlfa.errors import InputError
 # Such as 9, 77, 98, 999, 996, -1, -9, -66, -99.9 and -9999.
 _USUAL_CODE = re.compile(r"-\d|-?([5-9])\1+(\.\1+)?|-?9+[0-8]|-?9*[789](\.9+)?")
 _MOST_CODES = 6
+# The tail of a count can end in one of these by chance, but seldom does so more than twice.
+_OFTEN_REAL, _MOST_BY_CHANCE = {7, 8, 9, 55, 66, *range(90, 97)}, 2
 
 
 def check_for_missing_codes(
@@ -28,18 +30,24 @@ def check_for_missing_codes(
             rest = list(values[last + 1 :])
             while len(rest) > 1 and abs(rest[-1]) > 66 and _is_usual(rest[-1], allowed):
                 rest.pop()
-            if (_breaks_scale if is_scale else _stands_apart)(code, rest):
+            is_rare = code in _OFTEN_REAL and (column.values == code).sum() <= _MOST_BY_CHANCE
+            if _breaks_scale(code, rest) if is_scale else _stands_apart(code, rest) and not is_rare:
                 raise _refuse(column, values[0])
 
 
-def check_range(column: Column, low: float, high: float, allowed: Collection[Code]) -> None:
+def check_range(
+    column: Column, low: float, high: float, allowed: Collection[Code], *, is_count: bool = False
+) -> None:
     """Refuse values in new data that are far outside those of the fit. No row affects another."""
     values = column.numbers()
     for value in np.unique(values[(values < low) | (values > high)]).tolist():
         nearest, farthest = (low, high) if value < low else (high, low)
         rest = [nearest, (low + high) / 2, farthest]
         is_code = _is_usual(value, allowed) and _stands_apart(value, rest)
-        if is_code or (value not in allowed and abs(value - nearest) > 3 * (high - low)):
+        is_far = value not in allowed and abs(value - nearest) > (20 if is_count else 3) * (
+            high - low
+        )
+        if is_far or (is_code and not (is_count and value in _OFTEN_REAL)):
             raise column.refuse(
                 value,
                 f"which is far outside the {low:g} to {high:g} of the fit",

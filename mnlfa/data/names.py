@@ -1,6 +1,7 @@
 """Find a model's columns among a table's, whatever their letter case and stray spaces."""
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 
 from mnlfa.errors import InputError, closest
 
@@ -8,7 +9,12 @@ _NAMES_SHOWN = 8
 
 
 def plain(name: object) -> str:
-    return " ".join(str(name).split()).casefold()
+    return _plain_text(str(name))
+
+
+@lru_cache(maxsize=1 << 14)
+def _plain_text(text: str) -> str:
+    return " ".join(text.split()).casefold()
 
 
 def find_columns(wanted: Iterable[str], names: Sequence[object]) -> dict[str, int]:

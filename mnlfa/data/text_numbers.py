@@ -29,7 +29,8 @@ def parse_numbers(
         is_number = pc.match_substring_regex(text, _number(mark))
         if stray := _first(text.filter(pc.invert(is_number)), _number(_other(mark))):
             raise InputError(
-                f'{name} holds "{stray}", but the decimal mark of the file is "{mark}". Use one mark '
+                f'{name} holds "{stray}", but the decimal mark of the file is "{mark}". '
+                "Use one mark "
                 "throughout."
             )
         plain = pc.replace_substring(pc.replace_substring(text, _other(mark), ""), mark, ".")
@@ -52,7 +53,8 @@ def _decimal_mark(texts: Mapping[str, pa.ChunkedArray], expects_comma: bool) -> 
     for name, text in texts.items():
         if doubtful := _first(text, r"^[+-]?\d+[.,]\d+$"):
             raise InputError(
-                f'{name} holds "{doubtful}", in which the mark may be for decimals or for thousands. '
+                f'{name} holds "{doubtful}", in which the mark may be for decimals or '
+                "for thousands. "
                 'Say which is for decimals, with --decimal "." or --decimal ",".'
             )
     return "."

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnlfa.arrays import FloatArray
+from mnlfa.estimation.evaluation import Evaluation
 from mnlfa.estimation.extremes import overview
 from mnlfa.estimation.families.base import ORDINAL
 from mnlfa.estimation.optimiser import Optimum, Status, maximise
@@ -53,7 +54,7 @@ class Estimator:
         design = np.ascontiguousarray(design - self._origin if self._is_moved else design, float)
         self.data, self._mean_products = Data(responses, design), design.T @ design / len(design)
         self._problems: dict[Specification, Problem] = {}
-        self._optima: dict[Specification, Optimum] = {}
+        self._optima: dict[tuple[Specification, bool], Optimum] = {}
 
     def fit(self, specification: Specification) -> Fit:
         """Fit a model by marginal maximum likelihood."""
@@ -90,27 +91,32 @@ class Estimator:
     def metric(self, specification: Specification) -> FloatArray:
         """Return what measures the length of a step in the free parameters."""
         metric, free = specification.metric(self._mean_products), specification.free
-        if (units := self.data.scales(specification)[0]) is not None:
+        if (units := self.data.units(specification)) is not None:
             metric /= units[specification.slot[free.leaders if free else slice(None)], None] ** 2
         return metric
 
-    def _maximise(self, specification: Specification) -> Optimum:
-        if specification not in self._optima:
+    def _maximise(self, specification: Specification, *, is_a_start: bool = False) -> Optimum:
+        if (key := (specification, is_a_start)) not in self._optima:
             problem, free = self.problem(specification), specification.free
             start = specification.parameters(self._start(specification))
 
             def expand(parameters: FloatArray) -> FloatArray:
                 return free.expand(parameters) if free else parameters
 
+            def precision(parameters: FloatArray, point: Evaluation) -> float:
+                variance = overview(specification, problem, expand(parameters)).marginal_variance
+                return variance / float(np.median(point.moments[1]))
+
             optimum = maximise(
                 free.restrict(problem.objective) if free else problem.objective,
                 free.nearest(_suited_to_constraints(specification, start)) if free else start,
                 self.metric(specification),
                 lambda parameters: overview(specification, problem, expand(parameters)).extremity,
-                self.data.scales(specification)[1],
+                None if problem.is_shortcut else precision,
+                is_a_start=is_a_start,
             )
-            self._optima[specification] = replace(optimum, parameters=expand(optimum.parameters))
-        return self._optima[specification]
+            self._optima[key] = replace(optimum, parameters=expand(optimum.parameters))
+        return self._optima[key]
 
     def _start(self, specification: Specification) -> FloatArray:
         """Return starting coefficients: those of the nearest simpler model that converged."""
@@ -119,7 +125,8 @@ class Estimator:
             start = np.zeros((self._origin.size, specification.n_slots))
             start[0] = self.data.first_guess(specification)
             return start
-        optimum = self._maximise(simpler)
+        # The shortcut's fits are cheap, and a study wants each of them in full anyway.
+        optimum = self._maximise(simpler, is_a_start=not self.problem(simpler).is_shortcut)
         if optimum.status is not Status.CONVERGED:
             return self._start(simpler)
         return simpler.coefficients(optimum.parameters, self._origin.size)
@@ -165,7 +172,7 @@ def _suited_to_constraints(specification: Specification, start: FloatArray) -> F
     if free.values[changes_sign] @ start[changes_sign] < 0:
         start = np.where(changes_sign, -start, start)
     start, moves = start.copy(), free.expand(free.nearest(start)) - start
-    for item in np.flatnonzero(np.equal(specification.item_families, ORDINAL)):
+    for item in np.flatnonzero(np.equal(specification.item_families, ORDINAL)).tolist():
         extra, slot = specification.extra_slots(item), specification.slot
         own = np.flatnonzero(
             (extra.start <= slot) & (slot < extra.stop) & (specification.column == 0)

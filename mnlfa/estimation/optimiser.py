@@ -76,13 +76,17 @@ def maximise(
     start: FloatArray,
     metric: FloatArray,
     extremity: Callable[[FloatArray], float],
-    precision: float = 0.0,
+    precision: Callable[[FloatArray, Evaluation], float] | None = None,
+    *,
+    is_a_start: bool = False,
 ) -> Optimum:
     """Maximise ``objective(parameters, depth, rule)``.
 
     ``extremity(parameters)`` passes 1 where an estimate has run off. Beyond half of that, the
-    likelihood is so flat that any failure is put down to the same cause. ``precision`` is
-    about what a person's answers say of eta, in units of what the prior does.
+    likelihood is so flat that any failure is put down to the same cause.
+
+    ``precision`` gives eta's variance over a typical posterior's, for tests in which that can be
+    large. A search that ``is_a_start`` for another ends once it is near, and proves nothing.
     """
     search = _Search(objective, start, metric)
     if not start.size or math.isnan(search.point.loglik):
@@ -90,8 +94,6 @@ def maximise(
         return Optimum(
             start, point, Status.BOUNDARY if math.isnan(point.loglik) else Status.CONVERGED, 0
         )
-    # Only the prior sets the scale, so precise answers leave it a small share however well it does.
-    least_share = MIN_INFORMATION_SHARE * _PRECISE / max(precision, _PRECISE)
     complete = search.point.information[0]
     factor, status = cholesky(complete), None
     if factor is None or (factor.diagonal() ** 2 < _COLLINEAR * complete.diagonal()).any():
@@ -100,6 +102,11 @@ def maximise(
         search.restart(factor, ROUGH)
     while status is None:
         search.approach()
+        if is_a_start and extremity(search.parameters) < 0.5:
+            return Optimum(search.parameters, search.point, Status.CONVERGED, search.iterations)
+        # Only the prior sets the scale, so precise answers leave it a small share in any case.
+        ratio = precision(search.parameters, search.point) if precision else 1.0
+        least_share = MIN_INFORMATION_SHARE * _PRECISE / max(ratio, _PRECISE)
         status = (
             Status.BOUNDARY
             if extremity(search.parameters) > 1
@@ -186,7 +193,9 @@ class _Search:
         """Move along the direction as far as helps. Return whether any distance did."""
         self.iterations += 1
         size = _MAX_STEP / max(self.length, _MAX_STEP)
-        floor = self.point.loglik * (1 + (_WOBBLE if self.rule == FINE else _ROUGH_WOBBLE))
+        # With continuous items, the log-likelihood can be of either sign or near 0.
+        magnitude = max(abs(self.point.loglik), 2 * self.point.moments.shape[1])
+        floor = self.point.loglik - magnitude * (_WOBBLE if self.rule == FINE else _ROUGH_WOBBLE)
         rule = ROUGH if self.rule == ROUGH else FINE
         for _ in range(_MAX_HALVINGS):
             trial = self.parameters + (self._direction if size == 1.0 else size * self._direction)

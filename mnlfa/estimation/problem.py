@@ -27,6 +27,7 @@ class Problem:
     row: IntArray  # (n_persons,): each person's place in the objective's moments
     design: FloatArray  # the covariates of groups of persons
     persons: FloatArray  # the size of each of those groups
+    is_shortcut: bool = False
 
 
 class Data:
@@ -48,7 +49,7 @@ class Data:
             n_batches = data.persons.size
             if n_batches <= max(_FEW_BATCHES, len(self.design) / _PERSONS_IN_A_BATCH):
                 objective = partial(evaluate, specification, data)
-                return Problem(objective, data.row, data.batches.design, data.persons)
+                return Problem(objective, data.row, data.batches.design, data.persons, True)
         answers, row = self.arranged(specification)
         return Problem(Likelihood(specification, answers), row, answers.design, answers.frequency)
 
@@ -73,12 +74,9 @@ class Data:
         )
         return slots
 
-    def scales(self, specification: Specification) -> tuple[FloatArray | None, float]:
-        """Return the slots' units unless all are 1, and the most that answers say of eta."""
-        if self._suits_shortcut(specification):
-            return None, 0.0
-        found = self._guess(specification)
-        return found.units, found.information
+    def units(self, specification: Specification) -> FloatArray | None:
+        """Return what counts as a change of 1 in each slot, unless that is 1 in all."""
+        return None if specification.is_categorical else self._guess(specification).units
 
     def _suits_shortcut(self, specification: Specification) -> bool:
         return self._bytes is not None and specification.is_binary

@@ -183,7 +183,7 @@ class Specification:
 
     @cached_property
     def _neighbours(self) -> tuple[Indices, Indices, BoolArray]:
-        """Each free parameter's column, those of the next ones, and which of them share its slot."""
+        """Each free parameter's column, those of the next ones, and which share its slot."""
         leaders = self.free.leaders if self.free else slice(None)
         slot, column = self.slot[leaders], self.column[leaders]
         following = np.arange(slot.size)[:, None] + np.arange(

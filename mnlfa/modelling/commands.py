@@ -17,11 +17,11 @@ from mnlfa.errors import InputError
 from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.model import Model
 from mnlfa.modelling.saving import load, read_saved
-from mnlfa.modelling.scoring import check_method
+from mnlfa.modelling.scoring import COLUMNS, check_method
 from mnlfa.spreadsheets import write_csv
 
 _FIT_FILES = "fit.json", "parameters.csv", "scores.csv"
-_SCORES_HEADER = b"score,sd,n_answered,prior_mean,prior_variance,note"
+_SCORES_HEADER = ",".join(COLUMNS).encode()
 
 
 def fit(
@@ -43,7 +43,8 @@ def fit(
             read_saved(saved)
         except InputError:
             raise InputError(
-                f"{out} holds a fit.json or parameters.csv that is not ours. Give --out another folder."
+                f"{out} holds a fit.json or parameters.csv that is not ours. Give --out "
+                "another folder."
             ) from None
     _check_replaceable(scores, data)
 

@@ -44,7 +44,7 @@ def condition(model: Specification, design: FloatArray) -> Conditioned:
                 transform = lil_array((model.slot.size,) * 2)
                 transform.setdiag(1)
             own = np.flatnonzero((model.slot == slot) & np.isin(model.column, loose))
-            transform[np.ix_(own, own)] = found[1]
+            transform[own[:, None], own[None]] = found[1]
             new = dict(zip(loose, found[0], strict=True))
             by_slot[slot] = tuple(new.get(column, column) for column in used)
     if transform is None:

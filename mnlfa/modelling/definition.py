@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
@@ -28,7 +28,7 @@ def _dotted(table: Any) -> Any:
     """TOML reads y1.loading = 1 as a table within a table."""
     if not isinstance(table, Mapping):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         inner = _dotted(value) if isinstance(value, Mapping) else {"": value}
         flat |= {f"{name}.{part}".removesuffix("."): number for part, number in inner.items()}
@@ -118,7 +118,7 @@ class Definition(Section):
                     ("items",), f"{len(items):,} is over the limit of {MAX_ITEMS:,}. Use fewer."
                 )
             for key in items.keys() & cls.model_fields.keys():
-                if plain(items[key]) not in FamilyName.__args__:  # type: ignore[attr-defined]
+                if plain(items[key]) not in get_args(FamilyName):
                     raise SettingError(
                         ("items", key), "this is not an item. Move it above [items]."
                     )

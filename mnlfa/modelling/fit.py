@@ -113,7 +113,7 @@ class Fit:
         return scoring.score(self.structure, self.estimates, data, method, missing, extrapolate)
 
     def simulate(self, persons: pd.DataFrame | int, seed: Any = None) -> pd.DataFrame:
-        """Draw eta and every answer, for a DataFrame of covariates or, with none, a number of rows."""
+        """Draw eta and every answer, for a DataFrame of covariates or a number of rows."""
         self.check_converged()
         generator = np.random.default_rng(seed)
         return simulating.simulate(self.structure, self.estimates, persons, generator)

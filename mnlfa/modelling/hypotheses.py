@@ -25,7 +25,10 @@ class Test(NamedTuple):
     method: str
 
     def __str__(self) -> str:
-        return f"{self.method}: chi-square = {self.statistic:.3f}, df = {self.df}, p = {self.p_value:.3g}"
+        return (
+            f"{self.method}: chi-square = {self.statistic:.3f}, df = {self.df}, p = "
+            f"{self.p_value:.3g}"
+        )
 
 
 def parameter_table(
@@ -96,7 +99,7 @@ def _is_shift_of_thresholds(name: str, large: Structure) -> bool:
 
 def likelihood_ratio(small: Outcome, large: Outcome) -> Test:
     data = [(o.n_persons, o.n_answers, o.answers_checksum) for o in (small, large)]
-    if not np.allclose(*data, rtol=1e-10, atol=0):
+    if not np.allclose(data[0], data[1], rtol=1e-10, atol=0):
         raise InputError(
             f"the fits used different data ({small.n_persons:,} and {large.n_persons:,} rows). "
             "Fit both to the rows that have every covariate of the larger model."

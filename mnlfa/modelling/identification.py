@@ -118,7 +118,7 @@ class _Checker:
     def _factor(self, rows: BoolArray) -> FloatArray:
         """Return a small matrix whose columns relate as the design's do in these rows."""
         if (case := np.packbits(rows).tobytes()) not in self._factors:
-            self._factors[case] = np.linalg.qr(self._design[rows], "r")
+            self._factors[case] = _triangle(self._design[rows])
         return self._factors[case]
 
     def _first_redundant(self, factor: FloatArray, columns: Sequence[int]) -> int | None:
@@ -134,10 +134,14 @@ class _Checker:
             (model.slot >= model.extra_starts[min(slot // 2, model.n_items)])
             & (model.column == column)
         )
-        return self._structure.names.all[(found if found.size else later)[0]]
+        return self._structure.names.all[int((found if found.size else later)[0])]
+
+
+def _triangle(matrix: FloatArray) -> FloatArray:
+    return np.asarray(np.linalg.qr(matrix, mode="r"))
 
 
 def _pivots(matrix: FloatArray) -> FloatArray:
     """Return what is left of each column's length by the columns before it."""
-    diagonal = abs(np.linalg.qr(matrix, "r").diagonal())
+    diagonal = abs(_triangle(matrix).diagonal())
     return np.pad(diagonal, (0, matrix.shape[1] - diagonal.size))

@@ -115,7 +115,7 @@ def _estimate(sample: Sample, clusters: IntArray | None, se: str, cluster: str |
         effective_parameters=errors.effective_parameters if errors else None,
         n_rows=sample.is_used.size,
         n_persons=len(responses),
-        n_answers=responses.size - np.count_nonzero(np.isnan(responses)),
+        n_answers=int((~np.isnan(responses)).sum()),
         n_without_answers=sample.n_without_answers,
         missing_covariates=sample.missing_covariates,
         answers_checksum=((answers @ np.ones(answers.shape[1])) ** 2).sum(),

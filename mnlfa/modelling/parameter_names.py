@@ -27,14 +27,14 @@ class ParameterNames:
         """Return the parameters that a name means. A star stands for any text."""
         if (number := self.index.get(_normal(pattern))) is not None:
             return [number]
-        # Each piece is taken at its first place, which keeps matching linear.
-        first, *middle, last = map(re.escape, plain(pattern).split("*")) if "*" in pattern else "$^"
-        matcher = re.compile(first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}")
-        found = [
-            n
-            for n, name in enumerate(self.all)
-            if "*" in pattern and matcher.fullmatch(plain(name))
-        ]
+        found = []
+        if "*" in pattern:
+            # Each piece is taken at its first place, which keeps matching linear.
+            first, *middle, last = map(re.escape, plain(pattern).split("*"))
+            matcher = re.compile(
+                first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}"
+            )
+            found = [n for n, name in enumerate(self.all) if matcher.fullmatch(plain(name))]
         if not found:
             close = closest(pattern, self.all)
             hint = f'Did you mean "{close}"?' if close else f'Names are like "{self.all[-1]}".'
@@ -54,7 +54,8 @@ class ParameterNames:
                 group = sorted({number for pattern in patterns for number in self.find(pattern)})
                 if len(group) < 2:
                     raise InputError(
-                        'a group needs two parameters, as in equal = [["y1.loading", "y2.loading"]].'
+                        'a group needs two parameters, as in equal = [["y1.loading", '
+                        '"y2.loading"]].'
                     )
                 for number in taken.intersection(group):
                     raise InputError(

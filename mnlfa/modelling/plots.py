@@ -67,7 +67,7 @@ def information_curves(fit: Fit, by: By) -> Chart:
 
 
 def _curves(fit: Fit, by: By, quantity: str) -> tuple[pd.DataFrame, str]:
-    """Return a quantity for each item, value of ``by`` and eta, and words for the other covariates."""
+    """Return a quantity by item, value of ``by`` and eta, and words for the other covariates."""
     fit.check_converged()
     structure, outcome = fit.structure, fit.outcome
     eta = outcome.marginal_mean + outcome.marginal_variance**0.5 * np.linspace(-3, 3, _POINTS)

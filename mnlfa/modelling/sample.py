@@ -8,7 +8,7 @@ import pandas as pd
 
 from mnlfa.arrays import BoolArray, FloatArray
 from mnlfa.data.coding import learn_covariate, learn_item
-from mnlfa.data.columns import Code, Column, as_code, read_column
+from mnlfa.data.columns import Code, Column, as_code, read_column, read_numbers
 from mnlfa.data.names import find_columns
 from mnlfa.errors import InputError
 from mnlfa.modelling.definition import Definition
@@ -37,17 +37,27 @@ def read_columns(
 ) -> dict[str, Column]:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(
-            f"the data are a {type(frame).__name__}. Give a pandas DataFrame, as model.read(path) returns."
+            f"the data are a {type(frame).__name__}. Give a pandas DataFrame, as "
+            "model.read(path) returns."
         )
     labels = frame.columns.tolist()
     positions = find_columns(names, labels)
     check_size(len(frame), len(positions))
-    return {
-        name: read_column(
-            name, frame[labels[at]], [*missing, *definition.declared("missing", name)]
+    # pandas takes longer to hand over each column than all the plain numbers at once.
+    is_plain = [
+        isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes.tolist()
+    ]
+    plain = [at for at in positions.values() if is_plain[at]]
+    numbers = dict(zip(plain, frame.take(plain, axis=1).to_numpy(float).T, strict=True))
+    columns = {}
+    for name, at in positions.items():
+        codes = [*missing, *definition.declared("missing", name)]
+        columns[name] = (
+            read_numbers(name, numbers[at], codes)
+            if is_plain[at]
+            else read_column(name, frame.iloc[:, at], codes)
         )
-        for name, at in positions.items()
-    }
+    return columns
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -90,13 +100,13 @@ def learn_sample(definition: Definition, frame: pd.DataFrame, place: object) -> 
     with naming_keys(place):
         structure = Structure(definition, items, covariates)
     rows = slice(None) if is_used.all() else is_used
-    responses = encode_answers(structure, columns)[rows]
+    responses = np.column_stack(encode_answers(structure, columns))[rows]
     design = encode_design(structure, columns, len(frame))[rows]
     return Sample(structure, responses, design, is_used, int((~has_answer).sum()), missing)
 
 
-def encode_answers(structure: Structure, columns: Mapping[str, Column]) -> FloatArray:
-    return np.column_stack([item.encode(columns[name]) for name, item in structure.items.items()])
+def encode_answers(structure: Structure, columns: Mapping[str, Column]) -> list[FloatArray]:
+    return [item.encode(columns[name]) for name, item in structure.items.items()]
 
 
 def encode_design(structure: Structure, columns: Mapping[str, Column], n_rows: int) -> FloatArray:

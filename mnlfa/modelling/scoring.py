@@ -16,8 +16,9 @@ from mnlfa.estimation.specification import LOGVAR, MEAN
 from mnlfa.modelling.sample import encode_answers, encode_design, read_columns
 from mnlfa.modelling.structure import Structure
 
+COLUMNS = ("score", "sd", "n_answered", "prior_mean", "prior_variance", "note")
 _METHODS = ("eap", "map")
-_NOTES = ["", "no answers", "missing covariate", "outside the model"]
+_NOTES = pd.CategoricalDtype(["", "no answers", "missing covariate", "outside the model"])
 _ANSWERS_AT_ONCE = 500_000
 
 
@@ -49,7 +50,11 @@ def score(
         columns = {name: column.only(is_scored) for name, column in columns.items()}
     for name, coding in codings.items():
         if coding.range and not extrapolate:
-            check_range(columns[name], *coding.range, definition.declared("not_missing", name))
+            is_count, allowed = (
+                definition.of("items", name) == "count",
+                definition.declared("not_missing", name),
+            )
+            check_range(columns[name], *coding.range, allowed, is_count=is_count)
     responses, design = (
         encode_answers(structure, columns),
         encode_design(structure, columns, len(frame)),
@@ -59,17 +64,17 @@ def score(
     size = max(1, _ANSWERS_AT_ONCE // model.n_items)
     for start in range(0, rows.size, size):
         part = rows[start : start + size]
-        answers = one_by_one(responses[part], design[part], np.zeros(part.size)).answers
+        answers, row = one_by_one(
+            np.column_stack([item[part] for item in responses]), design[part], np.zeros(part.size)
+        )
         moments[:, part] = Likelihood(model, answers).scores(
             estimates, modal=method.lower() == "map"
-        )
+        )[:, row]
 
     coefficients = model.coefficients(estimates, design.shape[1])
     mean, logvar = ((design * coefficients[:, slot]).sum(axis=1) for slot in (MEAN, LOGVAR))
-    notes = np.select([n_answered == 0, lacks_covariate, np.isnan(moments[0])], [1, 2, 3])
+    notes = np.where(n_answered == 0, 1, np.where(lacks_covariate, 2, 3 * np.isnan(moments[0])))
+    note = pd.Categorical.from_codes(notes, dtype=_NOTES, validate=False)
     with np.errstate(over="ignore"):
-        scores = {"score": moments[0], "sd": np.sqrt(moments[1]), "n_answered": n_answered}
-        scores |= {"prior_mean": mean, "prior_variance": np.exp(logvar)}
-    return pd.DataFrame(scores, frame.index).assign(
-        note=pd.Categorical.from_codes(notes, pd.Index(_NOTES))
-    )
+        values = moments[0], np.sqrt(moments[1]), n_answered, mean, np.exp(logvar), note
+    return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)), frame.index, copy=False)

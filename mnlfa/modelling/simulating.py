@@ -79,7 +79,8 @@ def each_item(
         slots = ItemSlots(*(design @ part for part in model.item(coefficients, item)))
         if (crossed := np.flatnonzero((np.diff(slots.extra) >= 0).any(axis=1))).size:
             raise InputError(
-                f"the thresholds of {name} cross at {crossed.size:,} of these covariate values, which "
+                f"the thresholds of {name} cross at {crossed.size:,} of these covariate "
+                "values, which "
                 "lie outside those of its fit. Use values nearer to them."
             )
         yield name, slots

@@ -58,7 +58,7 @@ class Summary:
         families = Counter(item.family for item in structure.items.values())
         absent = 1 - outcome.n_answers / (outcome.n_persons * len(structure.items))
         status = f"converged in {outcome.iterations} steps"
-        facts = [
+        return [
             (
                 "Status",
                 status
@@ -77,7 +77,6 @@ class Summary:
             ("AIC, BIC", f"{fit.aic:.2f}, {fit.bic:.2f}"),
             ("Standard errors", self._errors()),
         ]
-        return facts
 
     def _persons(self) -> str:
         outcome = self._fit.outcome

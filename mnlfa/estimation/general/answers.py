@@ -46,8 +46,10 @@ def in_batches(
 
 
 def one_by_one(responses: FloatArray, design: FloatArray, guess: FloatArray) -> Arranged:
-    """Give each person a batch, so that nothing about them depends on anyone else."""
-    order = np.arange(len(design))
+    """Give each distinct row a batch, so that nothing about it depends on any other."""
+    # Any sum that seldom ties will bring equal rows together.
+    weights = np.sqrt(np.arange(2, 2 + responses.shape[1]) + np.pi)
+    order = np.argsort(np.fmax(responses, -np.e) @ weights + design.sum(axis=1))
     return _arrange(responses, design, guess, order, np.empty(0, np.int64), False)
 
 
@@ -91,7 +93,7 @@ def _gather(
     n_rows = n_batches = n_entries = n_answers = previous = 0
     shares = known.size > 0
     for person in order:
-        is_new_batch = n_rows == 0 or not shares
+        is_new_batch = n_rows == 0
         for column in dif_columns:
             is_new_batch |= design[person, column] != design[previous, column]
         is_new_row = is_new_batch
@@ -101,7 +103,9 @@ def _gather(
             this, last = responses[person, item], responses[previous, item]
             is_new_row |= this != last and not (np.isnan(this) and np.isnan(last))
         if is_new_row:
-            if is_new_batch or n_rows - starts[1, n_batches - 1] == MAX_BATCH_ROWS:
+            if is_new_batch or n_rows - starts[1, n_batches - 1] == (
+                MAX_BATCH_ROWS if shares else 1
+            ):
                 n_batches += 1
             first_entry = starts[2, n_batches - 1]
             for item in range(responses.shape[1]):

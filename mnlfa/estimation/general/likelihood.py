@@ -26,6 +26,8 @@ from mnlfa.estimation.specification import Specification
 _MAP, _EAP, _DERIVATIVES, _PROJECTIONS = range(4)
 # In posterior SDs: for a mode that is reported, and for one that only places the nodes.
 _MODE_TOLERANCE, _CENTRE_TOLERANCE = 1e-7, 0.5
+# Up to this many answers, nodes reach a posterior from the prior mean sooner than a search does.
+_SHORT_TEST = 40
 _ROOM = MAX_BATCH_ROWS * MAX_DEGREE * 5 // 4 + WIDTH
 
 
@@ -117,16 +119,18 @@ def _sweep(
     """
     layout, data, work = Layout(*layout_arrays), Answers(*answer_arrays), Workspace(*work_arrays)
     rule, n_batches, is_scoring = RULES[rule_number], data.batch_row_starts.size - 1, task <= _EAP
-    loglik, n_used = 0.0, np.int64(0)
+    loglik, n_used = 0.0, int(np.int64(0))  # a plain 0 would compile its users twice
     for batch in range(first_batch, n_batches):
         row = data.batch_row_starts[batch]
         most_needed = (data.batch_row_starts[batch + 1] - row) * MAX_DEGREE + WIDTH
         if len(information) == OBSERVED and n_used + most_needed > projections.shape[1]:
             return loglik, batch, n_used
         is_valid, precision = read_batch(layout, parameters, data, batch, work), 0.0
-        if is_valid and (is_scoring or seeks_modes):
-            n_entries = data.batch_entry_starts[batch + 1] - data.batch_entry_starts[batch]
-            start = work.rows[0, PRIOR_MEAN] if is_scoring else data.centre[row]
+        n_entries = data.batch_entry_starts[batch + 1] - data.batch_entry_starts[batch]
+        if is_scoring:
+            data.centre[row] = work.rows[0, PRIOR_MEAN]
+        if is_valid and (seeks_modes or task == _MAP or (is_scoring and n_entries > _SHORT_TEST)):
+            start = data.centre[row]
             tolerance = _MODE_TOLERANCE if task == _MAP else _CENTRE_TOLERANCE
             mode, precision = find_mode(n_entries, start, tolerance, work)
             if task == _MAP:
@@ -139,7 +143,7 @@ def _sweep(
             if is_scoring:
                 continue
             return np.nan, n_batches, 0
-        loglik += integrate(rule, data, batch, n_blocks, step, work, moments)
+        loglik += integrate(rule, data, batch, n_blocks, step, work, moments, not is_scoring)
         if not is_scoring:
             add_derivatives(layout, data, batch, n_blocks, work, moments, gradient, information)
         if task == _PROJECTIONS:

@@ -121,7 +121,9 @@ def lay_nodes(
     first_row = data.batch_row_starts[batch]
     n_rows = data.batch_row_starts[batch + 1] - first_row
     n_entries = data.batch_entry_starts[batch + 1] - data.batch_entry_starts[batch]
-    information, steepest, logvar, centre = precision, 0.0, np.inf, 0.0
+    # The coarsest rule counts on slack in the bound on precision, which a known curvature lacks.
+    is_coarse = rule.step_in_error_sds > 2
+    information, steepest, logvar, centre = precision * (1 + is_coarse), 0.0, np.inf, 0.0
     for entry in range(n_entries):
         steepest = max(steepest, curve_of(work, entry).steepness)
     for index in range(n_rows):
@@ -135,7 +137,6 @@ def lay_nodes(
     negligible = math.log(rule.negligible_density)
 
     # One block can hold a whole posterior under a coarse rule. Else two start at the centre.
-    is_coarse = rule.step_in_error_sds > 2
     lowest = highest = np.floor(centre / step) - (WIDTH // 2 - 1 if is_coarse else -1)
     top = bottom = 0
     for block in range(MAX_BLOCKS):
@@ -177,11 +178,12 @@ def integrate(
     step: float,
     work: Workspace,
     moments: FloatArray,
+    counts_persons: bool,
 ) -> float:
     """Normalise each row's posterior, and return the batch's log-likelihood.
 
-    Writes the means and variances into (2, n_rows) ``moments``, and counts each entry's persons at
-    each node.
+    Writes the means and variances into (2, n_rows) ``moments``, and may count each entry's
+    persons at each node.
     """
     first_row, loglik = data.batch_row_starts[batch], 0.0
     for index in range(data.batch_row_starts[batch + 1] - first_row):
@@ -200,7 +202,7 @@ def integrate(
         moments[0, row], moments[1, row] = origin + shift, lanes.total(second) * share - shift**2
         scale = math.log(step / share) - 0.5 * work.rows[index, PRIOR_LOGVAR] - _LOG_ROOT_2_PI
         loglik += frequency * (peak + scale)
-        for block in range(n_blocks):
+        for block in range(n_blocks if counts_persons else 0):
             probability = lanes.load(work.posterior, (block, index, 0)) * share
             lanes.store(work.posterior, (block, index, 0), probability)
             if lanes.any_above(probability, 1e-3 * rule.negligible_density):

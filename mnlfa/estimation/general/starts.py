@@ -18,27 +18,29 @@ class Guess(NamedTuple):
     slots: FloatArray  # (n_slots,)
     units: FloatArray  # (n_slots,): what counts as a change of 1 in each
     eta: FloatArray  # (n_persons,)
-    information: float  # about eta at 0, from a person's answers on average
 
 
 def guess(specification: Specification, responses: FloatArray) -> Guess:
     families, by_item = specification.item_families, np.ascontiguousarray(responses.T)
-    is_answered, standard = ~np.isnan(by_item), np.zeros_like(by_item)
+    is_answered, standard = ~np.isnan(by_item), np.empty_like(by_item)
     for item, family in enumerate(families):
-        values = FAMILIES[family].linearised(by_item[item, is_answered[item]])
-        standard[item, is_answered[item]] = (values - values.mean()) / (values.std() or 1)
+        standard[item] = FAMILIES[family].linearised(by_item[item])
+    n_answers = is_answered.sum(axis=1, keepdims=True)
+    standard[~is_answered] = 0
+    standard -= standard.sum(axis=1, keepdims=True) / n_answers
+    standard *= is_answered
+    sd = np.sqrt(np.einsum("ij,ij->i", standard, standard)[:, None] / n_answers)
+    standard /= np.where(sd > 0, sd, 1)
     correlation, eta = _one_factor(standard, is_answered.astype(float))
 
-    slots, units, information = np.zeros(specification.n_slots), np.ones(specification.n_slots), 0.0
+    slots, units = np.zeros(specification.n_slots), np.ones(specification.n_slots)
     for item, family in enumerate(families):
         answers, extra = by_item[item, is_answered[item]], specification.extra_slots(item)
         intercept, slots[2 * item + 1], others = FAMILIES[family].start(answers, correlation[item])
         slots[2 * item], slots[extra] = (family != ORDINAL) * intercept, others[: len(slots[extra])]
         if family == CONTINUOUS:
             units[2 * item : 2 * item + 2] = answers.std()
-        at_zero = FAMILIES[family].information(specification.item(slots[None], item), np.zeros(1))
-        information += at_zero.item() * answers.size / eta.size
-    return Guess(slots, units, eta, information)
+    return Guess(slots, units, eta)
 
 
 def _one_factor(standard: FloatArray, is_answered: FloatArray) -> tuple[FloatArray, FloatArray]:
