@@ -47,10 +47,10 @@ MISTAKES = [
     ('scale = "marginal"', "", ["scorings.unconditional.scale", "missing"]),
     ('scale = "marginal"', 'scale = "unit"', ["'unit' should be 'marginal', 'population' or"]),
     ('"true_score"\n', '"true_score"\nmean = "age"\n', ["scorings.true_score.mean", "Remove"]),
-    ('"age + sex + study"', '"age^2"', ["scorings.impact_only.variance", 'square as "a:a"']),
+    ('"age + sex + study"', '"age - 1"', ["scorings.impact_only.variance", 'at "-"']),
     ('"z1 ~ score"', '"z9 ~ score"', ['regressions.z1: "z9" is not an outcome']),
     ('"z1 ~ score"', '"score"', ["regressions.z1", "outcome ~ score"]),
-    ('"z1 ~ score"', "\"z1 ~ __import__('os')\"", ["regressions.z1", "is not a term"]),
+    ('"z1 ~ score"', "\"z1 ~ __import__('os')\"", ["regressions.z1", "is not a formula"]),
     ('regression = "z2"', 'regression = "z4"', ["figures.figure3_z2_relative_bias.regression"]),
     ('x = "items"', 'x = "length"', ['"length" is not a factor']),
 ]

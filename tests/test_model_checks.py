@@ -105,6 +105,11 @@ def test_a_bad_value_is_named(changes, message):
         example_model().fit(spoilt(**changes))
 
 
+def test_a_typo_does_not_become_a_level():
+    with pytest.raises(mnlfa.InputError, match='sex holds "femal" in 1 row, data row 8'):
+        example_model().fit(DATA.assign(sex=DATA.sex.mask(DATA.index == 7, "femal")))
+
+
 def test_constant_and_unlinked_items_are_named():
     with pytest.raises(mnlfa.InputError, match=r"lonely is 1 for everyone.*constant"):
         example_model().fit(DATA.assign(lonely=1))

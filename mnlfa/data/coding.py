@@ -16,6 +16,7 @@ from mnlfa.estimation.fitting import choose_anchor
 
 MAX_CATEGORIES, MAX_LEVELS = 50, 100
 _MAX_COUNT = 1e9
+_FEWEST_IN_A_LEVEL = 3
 _NO_YES = (("no", "yes"), ("n", "y"))
 _DATE_OR_NUMBER = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}.*|[-+$€£]?[\d., ]*\d ?[%€]?")
 
@@ -157,11 +158,15 @@ def _ordered_codes(
 
 
 def _check_is_text(column: Column, found: list[Code], *, has_numbers: bool) -> None:
-    """Keep a slip in a column of numbers from making it categorical."""
-    remedy = f'If the covariate is categorical, say so: categorical = ["{column.name}"].'
+    """Keep a slip in a column of numbers from making it categorical, or a typo from making a level."""
+    remedy = f'If it is a real level, say so: categorical = ["{column.name}"].'
     if has_numbers:
         column.numbers(remedy)
     for code in found:
         if _DATE_OR_NUMBER.fullmatch(str(code)):
             problem = "which is a date or a formatted number"
             raise column.refuse(code, problem, f"Give it as a plain number. {remedy}")
+    counts = np.bincount(column.places(found, "levels")[~np.isnan(column.values)].astype(int))
+    if counts.min() < _FEWEST_IN_A_LEVEL and len(found) <= MAX_LEVELS:
+        rare, problem = found[counts.argmin()], "which is so rare that it looks like a slip"
+        raise column.refuse(rare, problem, f"Mend it. {column.if_missing(rare)}{remedy}")

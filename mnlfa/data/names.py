@@ -1,5 +1,6 @@
 """Find a model's columns among a table's, whatever their letter case and stray spaces."""
 
+import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
@@ -14,7 +15,7 @@ def plain(name: object) -> str:
 
 @lru_cache(maxsize=1 << 14)
 def _plain_text(text: str) -> str:
-    return " ".join(text.split()).casefold()
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
 def find_columns(wanted: Iterable[str], names: Sequence[object]) -> dict[str, int]:
