@@ -54,6 +54,10 @@ def test_a_text_file_gives_the_clean_files_fit(tmp_path, text):
         (CLEAN.replace("\n0003,", '\n"0003,').encode(), "line 4 cannot be read"),
         (CLEAN.replace("\n0003,", "\n0003,,").encode(), "line 4 has 13 fields"),
         (CLEAN.replace("lonely", "SAD ").replace("sad", "Sad").encode(), "both named"),
+        (
+            CLEAN.replace("\n0003,", '\n"0003,').replace("\n0009,", '\n0009",').encode(),
+            "stray quote",
+        ),
         (SEMICOLONS.replace(".", ",", 5).encode(), "Use one mark"),
     ],
     ids=lambda value: "",
@@ -101,6 +105,13 @@ def test_other_programs_files_give_the_clean_files_fit(tmp_path, kind):
     path.write_text(CLEAN)
     with pytest.raises(mnlfa.InputError, match=f"cannot be read as a .{kind} file"):
         example_model().read(path)
+
+
+def test_a_workbooks_true_numbers_are_not_read_as_text(tmp_path):
+    cells = {"a": [15.364, 2.125, 3], "b": ["61,6", 1.234, "NA"], "g": ["NA", "EU", ""]}
+    pd.DataFrame(cells).to_excel(tmp_path / "d.xlsx", index=False)
+    frame = mnlfa.Model(dict.fromkeys("ab", "continuous"), mean="g").read(tmp_path / "d.xlsx")
+    assert frame.fillna(0).to_dict("list") == cells | {"b": [61.6, 1.234, 0]}
 
 
 def test_a_model_file_may_differ_in_letter_case_and_line_ends(tmp_path):

@@ -57,11 +57,17 @@ def test_no_file_of_the_users_is_written_over(mnlfa_cli, tmp_path):
     example_fit().save(fit := tmp_path / "mine.json")
     (data := tmp_path / "scores.csv").write_bytes(DATA.read_bytes())
     (tmp_path / "data.csv").write_text("mine")
+    (tmp_path / "items.csv").write_text("mine")
+    edited = tmp_path / "e.csv"
+    assert mnlfa_cli("score", data, "--fit", fit, "--out", edited).status == 0
+    edited.write_text(edited.read_text().replace("id,", "id,remark,", 1))
     before = snapshot(tmp_path)
     for arguments in [
         ("fit", data, "--model", MODEL, "--out", tmp_path),
         ("score", data, "--fit", fit, "--out", data),
         ("score", data, "--fit", fit, "--out", fit),
+        ("score", data, "--fit", fit, "--out", edited),
+        ("plot", fit, "--out", tmp_path),
         ("example", tmp_path),
     ]:
         assert mnlfa_cli(*arguments).status == 2

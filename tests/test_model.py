@@ -200,8 +200,10 @@ def test_constraints_give_the_constrained_maximum(mixed):
     assert fit.bic - fit.aic == pytest.approx(26 * (np.log(150) - 2))
 
 
-def test_a_marker_item_can_set_the_scale_and_everything_can_be_fixed():
-    frame, plain = mnlfa.example_data(), example_fit()
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1), (0, -1e4), (37, 0.04)])
+def test_a_marker_item_can_set_the_scale_and_everything_can_be_fixed(origin, unit):
+    frame = mnlfa.example_data().eval("distress = @origin + @unit * distress")
+    plain = example_model().fit(frame)
     marker = {"distress.loading": 1, "distress.intercept": 0}
     fit, p = (
         example_model(fixed=marker, free=["mean", "logvar"]).fit(frame),
@@ -209,7 +211,7 @@ def test_a_marker_item_can_set_the_scale_and_everything_can_be_fixed():
     )
     assert fit.loglik == pytest.approx(plain.loglik, abs=1e-3)
     expected = p["distress.intercept"] + p["distress.loading"] * plain.scores(frame).score
-    np.testing.assert_allclose(fit.scores(frame).score, expected, atol=0.01)
+    np.testing.assert_allclose(fit.scores(frame).score, expected, atol=0.01 * abs(unit))
     frozen = example_model(fixed=p.to_dict()).fit(frame)
     assert (frozen.loglik, frozen.n_parameters) == pytest.approx((plain.loglik, 0), abs=1e-4)
 

@@ -105,6 +105,39 @@ def test_a_bad_value_is_named(changes, message):
         example_model().fit(spoilt(**changes))
 
 
+def test_codes_in_single_precision_and_far_categories_are_noticed():
+    frame = spoilt(distress=-99.9).astype({"distress": "float32"})
+    for data, code in (frame, -99.9), (spoilt(worried=-10), -10), (spoilt(worried=900), 900):
+        with pytest.raises(mnlfa.InputError, match=rf"missing = \[{code}\]"):
+            example_model().fit(data)
+    expected = example_model().fit(spoilt(distress=np.nan)).loglik
+    assert example_model(missing=[-99.9]).fit(frame).loglik == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_stray_zero_does_not_move_the_anchor():
+    frame = DATA.assign(age=(DATA.age + 485).mask(DATA.index == 0, 0))
+    assert example_model(variance="").fit(frame).anchor["age"] == pytest.approx(frame.age.mean())
+
+
+def test_clusters_are_labels():
+    sites = [f"{k % 5}.{k % 100 // 5}" for k in range(600)]
+    frame = DATA.assign(
+        site=[f"S{s} " if k < 300 else f"s{s}" for k, s in enumerate(sites)], plain=sites
+    )
+    for name in "site", "plain":
+        assert example_model().fit(frame, cluster=name).outcome.n_clusters == 100
+    with pytest.raises(mnlfa.InputError, match="site is missing in 600"):
+        example_model(missing=[-999]).fit(DATA.assign(site=-999), cluster="site")
+
+
+def test_opposite_keying_and_empty_categories_are_named():
+    with pytest.raises(mnlfa.InputError, match=r'"cried" and "sad" are keyed in opposite'):
+        example_model(equal=[["sad.loading", "cried.loading"]]).fit(DATA.eval("cried = 1 - cried"))
+    frame = DATA.assign(tired=DATA.tired.mask((DATA.tired == 3) & (DATA.study == "C"), 2))
+    with pytest.raises(mnlfa.InputError, match=r"study\[C\].*nobody answered 3 to tired"):
+        example_model(threshold_dif={"tired": "study"}).fit(frame)
+
+
 def test_a_typo_does_not_become_a_level():
     with pytest.raises(mnlfa.InputError, match='sex holds "femal" in 1 row, data row 8'):
         example_model().fit(DATA.assign(sex=DATA.sex.mask(DATA.index == 7, "femal")))

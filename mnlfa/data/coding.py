@@ -16,6 +16,7 @@ from mnlfa.estimation.fitting import choose_anchor
 
 MAX_CATEGORIES, MAX_LEVELS = 50, 100
 _MAX_COUNT = 1e9
+_FAR_IN_SDS = 5
 _FEWEST_IN_A_LEVEL = 3
 _NO_YES = (("no", "yes"), ("n", "y"))
 _DATE_OR_NUMBER = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}.*|[-+$€£]?[\d., ]*\d ?[%€]?")
@@ -106,7 +107,7 @@ def learn_covariate(
             numbers if len(numbers) <= 4 else np.percentile(values, [10, 50, 90], method="nearest")
         )
         return CovariateCoding(
-            anchor=choose_anchor(values) if anchor is None else anchor,
+            anchor=_anchor_within(values, len(numbers)) if anchor is None else anchor,
             range=(numbers[0], numbers[-1]),
             typical=sorted(set(typical)),
         )
@@ -129,6 +130,12 @@ def learn_covariate(
             raise InputError(f"{problem} {suggest(anchor, map(spell, levels))}")
         levels = sorted(levels, key=lambda level: key(level) != key(anchor))
     return CovariateCoding(levels=levels)
+
+
+def _anchor_within(values: FloatArray, n_distinct: int) -> float:
+    """A stray 0 does not bring 0 into a covariate's range."""
+    is_stray = n_distinct > 2 and abs(values.mean()) > _FAR_IN_SDS * values.std()
+    return float(values.mean()) if is_stray else choose_anchor(values)
 
 
 def _ordered_codes(
@@ -158,7 +165,7 @@ def _ordered_codes(
 
 
 def _check_is_text(column: Column, found: list[Code], *, has_numbers: bool) -> None:
-    """Keep a slip in a column of numbers from making it categorical, or a typo from making a level."""
+    """Keep a slip from making a column of numbers categorical, or a typo from making a level."""
     remedy = f'If it is a real level, say so: categorical = ["{column.name}"].'
     if has_numbers:
         column.numbers(remedy)

@@ -82,20 +82,23 @@ class Column:
 
 def read_numbers(name: str, values: FloatArray, missing: Collection[Code]) -> Column:
     if numeric := [code for code in map(as_code, missing) if not isinstance(code, str)]:
-        values = np.where(np.isin(values, numeric), np.nan, values)
+        # Stata and others keep single precision, in which -99.9 is another number.
+        values = np.where(np.isin(values, [*numeric, *map(_single, numeric)]), np.nan, values)
     column = Column(name, values)
     if (is_infinite := np.isinf(values)).any():
         raise column.refuse(values[is_infinite][0], "which is not finite", "Mend or remove it.")
     return column
 
 
-def read_column(name: str, series: "pd.Series[Any]", missing: Collection[Code]) -> Column:
+def read_column(
+    name: str, series: "pd.Series[Any]", missing: Collection[Code], real: Collection[Code] = ()
+) -> Column:
     if series.dtype.kind in "mM":
         raise InputError(f"{name} holds dates or times. Give it as a number, such as years.")
     if series.dtype.kind in "biuf":
         return read_numbers(name, series.to_numpy(float, na_value=np.nan), missing)
 
-    absent = {key(as_code(code)) for code in missing}
+    absent = {key(as_code(code)) for code in (*missing, *MISSING_MARKS)} - set(map(key, real))
     is_categorical = isinstance(series.dtype, pd.CategoricalDtype)
     places, found = (
         (series.cat.codes, series.cat.categories) if is_categorical else pd.factorize(series)
@@ -104,7 +107,7 @@ def read_column(name: str, series: "pd.Series[Any]", missing: Collection[Code]) 
     codes = [as_code(value) for value in found]
     spelling: dict[Code, Code] = {}
     for code in codes if is_categorical else sorted(codes, key=str):
-        if key(code) not in absent and key(code) not in MISSING_MARKS:
+        if key(code) not in absent:
             spelling.setdefault(key(code), code)
     index = {label: place for place, label in enumerate(spelling)}
     values = np.array([*(index.get(key(code), np.nan) for code in codes), np.nan])[places]
@@ -125,4 +128,9 @@ def key(code: Code) -> Code:
 def spell(code: Code, *, quoted: bool = False) -> str:
     if isinstance(code, str):
         return f'"{code}"' if quoted else code
-    return f"{code:.15g}"
+    is_single = not float(code).is_integer() and code == _single(code)
+    return str(np.float32(code)) if is_single else f"{code:.15g}"
+
+
+def _single(number: float) -> float:
+    return float(np.float32(number)) if abs(number) < 1e38 else number

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from mnlfa.data.names import count_named, plain
@@ -60,6 +61,18 @@ def find_header(text: str, wanted: Sequence[str]) -> Header:
 def read_cells(text: str, header: Header) -> pa.Table:
     """Return the rows under the header, with every column as text."""
     content = "".join(text.split("\n", header.line + 1)[header.line + 1 :])
+    table = _split(content, header)
+    for name, column in zip(header.names, table.columns, strict=True) if '"' in content else ():
+        for cell in column.filter(pc.match_substring(column, "\n")).to_pylist():
+            if cell.count(header.separator) >= len(header.names) - 1:
+                raise InputError(
+                    f'a stray quote in the column "{name}" joins rows into one cell, which starts '
+                    f"{cell[:40]!r}. Remove the quote, or double it and quote the cell."
+                )
+    return table
+
+
+def _split(content: str, header: Header) -> pa.Table:
     names = [str(position) for position in range(len(header.names))]
     # Arrow is fast, but takes only rows of one length and lets an open quote swallow rows.
     if (
@@ -91,7 +104,7 @@ def _even_rows(content: str, header: Header) -> Iterator[list[str]]:
                         f"line {line} has {len(cells)} fields, and the header has {width}. It "
                         "starts "
                         f'"{header.separator.join(cells)[:60]}". Remove it if it is a note, or '
-                        "mend its separators and quotes."
+                        "mend its separators and quotes. Row names need a heading too."
                     )
                 yield cells[:width] + [""] * (width - len(cells))
             line = header.line + 2 + reader.line_num

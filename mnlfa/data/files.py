@@ -3,8 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import reduce
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -38,6 +40,7 @@ class Options:
 class DataFile:
     frame: pd.DataFrame  # the columns that were asked for, under those names
     labels: pd.DataFrame  # the columns that say who a row is, as they were written
+    names: list[str]  # of all the file's columns
     n_empty_rows: int  # which were skipped
 
 
@@ -48,8 +51,12 @@ def read_file(
     ids: Sequence[str],
     options: Options,
     keep: Sequence[str] = (),
+    texts: Sequence[str] = (),
 ) -> DataFile:
-    """Read some columns as data, and ``ids`` (or likely ones) and ``keep`` as labels."""
+    """Read some columns as data, and ``ids`` (or likely ones) and ``keep`` as labels.
+
+    ``texts`` join the data as they were written.
+    """
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give the path of your data.")
     if path.stat().st_size > MAX_FILE_BYTES:
@@ -60,18 +67,23 @@ def read_file(
         positions = find_columns(wanted, names)
         kept = find_columns(ids, names) or _likely_ids(names, set(positions.values()))
         kept |= {n: at for n, at in find_columns(keep, names).items() if at not in kept.values()}
+        as_text = {
+            n: at for n, at in find_columns(texts, names).items() if at not in positions.values()
+        }
         # In a file of items alone, an empty row is a person who gave no answer.
         filled = _without_empty_rows(table) if sum(map(bool, names)) > len(items) else table
         columns = {name: filled.column(position) for name, position in positions.items()}
         if expects_comma is not None:
-            columns = parse_numbers(columns, options.decimal, expects_comma=expects_comma)
+            written = {name: c for name, c in columns.items() if c.type == pa.string()}
+            columns |= parse_numbers(written, options.decimal, expects_comma=expects_comma)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     labels = {name: _as_label(filled.column(position)) for name, position in kept.items()}
     frame, n_empty_rows = pa.table(columns).to_pandas(), len(table) - len(filled)
+    frame = frame.assign(**{name: _as_label(filled.column(at)) for name, at in as_text.items()})
     del table, filled, columns
     pa.default_memory_pool().release_unused()
-    return DataFile(frame, pd.DataFrame(labels, frame.index), n_empty_rows)
+    return DataFile(frame, pd.DataFrame(labels, frame.index), names, n_empty_rows)
 
 
 def _read_table(
@@ -79,6 +91,8 @@ def _read_table(
 ) -> tuple[list[str], pa.Table, bool | None]:
     """Return the names, the columns and, if those are text, whether decimal commas are likely."""
     suffix = path.suffix.lower()
+    if suffix in (".gz", ".zip", ".bz2", ".xz", ".7z", ".rds", ".rdata"):
+        raise InputError(f"{suffix} files are not read. Unpack it, or save it as CSV.")
     if suffix not in (*_WORKBOOKS, *_STATISTICAL, ".parquet", ".pq"):
         text = delimited.read_text(path, options.encoding)
         header = delimited.find_header(text, wanted)
@@ -121,10 +135,22 @@ def _read_workbook(
     if len(whole := [name for name in found if found[name][0] == len(names)]) > 1:
         raise InputError(f"sheets {some(whole)} all have these columns. Choose one with --sheet.")
     header, *rows = max(found.values(), key=lambda pair: pair[0])[1]
-    columns = [
-        pa.array([_spell_cell(row[at]) for row in rows], pa.string()) for at in range(len(header))
-    ]
+    columns = [_workbook_column([row[at] for row in rows]) for at in range(len(header))]
     return list(map(_spell_cell, header)), pa.table(columns, list(map(str, range(len(header)))))
+
+
+def _workbook_column(cells: list[Any]) -> pa.Array:
+    """Keep true numbers from being read again by the rules for text."""
+    if all(type(cell) in (int, float) or cell == "" for cell in cells):
+        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
+    return pa.array(map(_without_decimal_mark, cells), pa.string())
+
+
+def _without_decimal_mark(cell: object) -> str:
+    if not isinstance(cell, float) or cell.is_integer():
+        return _spell_cell(cell)
+    sign, digits, exponent = Decimal(repr(cell)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"
 
 
 def _spell_cell(value: object) -> str:

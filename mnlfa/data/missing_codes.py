@@ -23,6 +23,13 @@ def check_for_missing_codes(
     ``is_scale`` is for categories, which leave few gaps.
     """
     for sign, values in (-1, ordered), (1, ordered[::-1]):
+        if (
+            is_scale
+            and len(values) > 2
+            and _is_off_scale(values)
+            and not _is_allowed(values[0], allowed)
+        ):
+            raise _refuse(column, values[0])
         for last, code in enumerate(values[: min(_MOST_CODES, len(values) - 1)]):
             if sign * code < 0 or not _is_usual(code, allowed):
                 break
@@ -44,10 +51,10 @@ def check_range(
         nearest, farthest = (low, high) if value < low else (high, low)
         rest = [nearest, (low + high) / 2, farthest]
         is_code = _is_usual(value, allowed) and _stands_apart(value, rest)
-        is_far = value not in allowed and abs(value - nearest) > (20 if is_count else 3) * (
-            high - low
+        is_stray = is_far(value, low, high, 20 if is_count else 3) and not _is_allowed(
+            value, allowed
         )
-        if is_far or (is_code and not (is_count and value in _OFTEN_REAL)):
+        if is_stray or (is_code and not (is_count and value in _OFTEN_REAL)):
             raise column.refuse(
                 value,
                 f"which is far outside the {low:g} to {high:g} of the fit",
@@ -56,8 +63,22 @@ def check_range(
             )
 
 
+def is_far(value: float, low: float, high: float, widths: float = 3) -> bool:
+    return max(low - value, value - high) > widths * (high - low)
+
+
 def _is_usual(value: float, allowed: Collection[Code]) -> bool:
-    return bool(_USUAL_CODE.fullmatch(spell(value))) and value not in allowed
+    return bool(_USUAL_CODE.fullmatch(spell(value))) and not _is_allowed(value, allowed)
+
+
+def _is_allowed(value: float, allowed: Collection[Code]) -> bool:
+    return spell(value) in map(spell, allowed)
+
+
+def _is_off_scale(values: Sequence[float]) -> bool:
+    """Say whether the first value, whatever it is, can hardly be a category beside the others."""
+    gap, span = abs(values[0] - values[1]), abs(values[-1] - values[1])
+    return gap > max(span, 3) or (values[0] == -1 and values[1] == 0 and values[-1] > 1)
 
 
 def _breaks_scale(code: float, rest: Sequence[float]) -> bool:

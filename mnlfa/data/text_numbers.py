@@ -30,11 +30,12 @@ def parse_numbers(
         if stray := _first(text.filter(pc.invert(is_number)), _number(_other(mark))):
             raise InputError(
                 f'{name} holds "{stray}", but the decimal mark of the file is "{mark}". '
-                "Use one mark "
-                "throughout."
+                "Use one mark throughout."
             )
         plain = pc.replace_substring(pc.replace_substring(text, _other(mark), ""), mark, ".")
         parsed[name] = _cast(pc.if_else(is_number, plain, text), pa.float64())
+        if parsed[name].type != pa.float64():  # among words, NA may be one too
+            parsed[name] = pc.coalesce(parsed[name], columns[name])
     return parsed
 
 

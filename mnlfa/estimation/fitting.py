@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnlfa.arrays import FloatArray
+from mnlfa.estimation.constrained_start import nearest_free, on_own_scale
 from mnlfa.estimation.evaluation import Evaluation
 from mnlfa.estimation.extremes import overview
-from mnlfa.estimation.families.base import ORDINAL
 from mnlfa.estimation.optimiser import Optimum, Status, maximise
 from mnlfa.estimation.problem import Data, Problem
-from mnlfa.estimation.specification import Specification
+from mnlfa.estimation.specification import LOGVAR, MEAN, Specification
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,11 @@ class Estimator:
     def metric(self, specification: Specification) -> FloatArray:
         """Return what measures the length of a step in the free parameters."""
         metric, free = specification.metric(self._mean_products), specification.free
-        if (units := self.data.units(specification)) is not None:
+        if specification.constraints or not specification.is_categorical:
+            units = self.data.units(specification).copy()
+            sd = np.exp(self._first_guess(specification)[LOGVAR] / 2)
+            units[specification.loadings] /= sd
+            units[MEAN] = sd
             metric /= units[specification.slot[free.leaders if free else slice(None)], None] ** 2
         return metric
 
@@ -109,7 +113,7 @@ class Estimator:
 
             optimum = maximise(
                 free.restrict(problem.objective) if free else problem.objective,
-                free.nearest(_suited_to_constraints(specification, start)) if free else start,
+                nearest_free(specification, start) if free else start,
                 self.metric(specification),
                 lambda parameters: overview(specification, problem, expand(parameters)).extremity,
                 None if problem.is_shortcut else precision,
@@ -123,13 +127,19 @@ class Estimator:
         simpler = specification.simpler
         if simpler is None:
             start = np.zeros((self._origin.size, specification.n_slots))
-            start[0] = self.data.first_guess(specification)
+            start[0] = self._first_guess(specification)
             return start
         # The shortcut's fits are cheap, and a study wants each of them in full anyway.
         optimum = self._maximise(simpler, is_a_start=not self.problem(simpler).is_shortcut)
         if optimum.status is not Status.CONVERGED:
             return self._start(simpler)
         return simpler.coefficients(optimum.parameters, self._origin.size)
+
+    def _first_guess(self, specification: Specification) -> FloatArray:
+        slots = self.data.first_guess(specification)
+        if not specification.constraints:
+            return slots
+        return on_own_scale(specification, slots, self.data.units(specification))
 
     def _check_fits_data(self, specification: Specification) -> None:
         n_items, n_columns = self._n_items, self._origin.size
@@ -163,21 +173,3 @@ def _check_data(responses: NDArray[np.generic], design: FloatArray) -> None:
         )
     if not np.isfinite(design).all() or not (design[:, 0] == 1).all():
         raise ValueError("The design must be finite, with ones in its first column.")
-
-
-def _suited_to_constraints(specification: Specification, start: FloatArray) -> FloatArray:
-    """Point the factor as fixed loadings do, and keep thresholds in order around tied ones."""
-    assert specification.free
-    free, changes_sign = specification.free, specification.changes_sign
-    if free.values[changes_sign] @ start[changes_sign] < 0:
-        start = np.where(changes_sign, -start, start)
-    start, moves = start.copy(), free.expand(free.nearest(start)) - start
-    for item in np.flatnonzero(np.equal(specification.item_families, ORDINAL)).tolist():
-        extra, slot = specification.extra_slots(item), specification.slot
-        own = np.flatnonzero(
-            (extra.start <= slot) & (slot < extra.stop) & (specification.column == 0)
-        )
-        if (moved := own[moves[own] != 0][::-1]).size:
-            loose = np.setdiff1d(own, moved)
-            start[loose] += np.interp(start[loose], start[moved], moves[moved])
-    return start

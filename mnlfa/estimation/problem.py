@@ -12,7 +12,7 @@ from mnlfa.estimation.binary_pooled.pooling import Pooled, pool
 from mnlfa.estimation.binary_pooled.responses import starting_values
 from mnlfa.estimation.evaluation import Objective
 from mnlfa.estimation.families.base import BINARY, ORDINAL
-from mnlfa.estimation.general.answers import MAX_CATEGORIES, Arranged, in_batches, one_by_one
+from mnlfa.estimation.general.answers import ROOM_FOR_CATEGORIES, Arranged, in_batches, one_by_one
 from mnlfa.estimation.general.likelihood import Likelihood
 from mnlfa.estimation.general.starts import Guess, guess
 from mnlfa.estimation.specification import Columns, Specification
@@ -74,9 +74,10 @@ class Data:
         )
         return slots
 
-    def units(self, specification: Specification) -> FloatArray | None:
-        """Return what counts as a change of 1 in each slot, unless that is 1 in all."""
-        return None if specification.is_categorical else self._guess(specification).units
+    def units(self, specification: Specification) -> FloatArray:
+        """Return what counts as a change of 1 in each slot, for a standard eta."""
+        is_plain = specification.is_categorical
+        return np.ones(specification.n_slots) if is_plain else self._guess(specification).units
 
     def _suits_shortcut(self, specification: Specification) -> bool:
         return self._bytes is not None and specification.is_binary
@@ -106,5 +107,5 @@ def _check_answers(specification: Specification, responses: FloatArray) -> None:
     answers = responses if graded.all() else responses[:, graded]
     if ((answers < 0) | (answers > highest[graded]) | (answers > np.floor(answers))).any():
         raise ValueError("Every response must be 0 or 1, or an ordinal item's category, or NaN.")
-    if highest.max() >= MAX_CATEGORIES or np.isnan(responses).all(axis=0).any():
-        raise ValueError(f"Every item needs answers, in at most {MAX_CATEGORIES} categories.")
+    if highest.max() >= ROOM_FOR_CATEGORIES or np.isnan(responses).all(axis=0).any():
+        raise ValueError(f"Every item needs answers, in at most {ROOM_FOR_CATEGORIES} categories.")

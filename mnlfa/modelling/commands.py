@@ -15,13 +15,14 @@ from mnlfa.data.files import DataFile, Options, read_file
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError
 from mnlfa.modelling.definition import Definition
+from mnlfa.modelling.hypotheses import PARAMETER_COLUMNS
 from mnlfa.modelling.model import Model
+from mnlfa.modelling.replacing import check_folder, check_table, refuse
 from mnlfa.modelling.saving import load, read_saved
 from mnlfa.modelling.scoring import COLUMNS, check_method
 from mnlfa.spreadsheets import write_csv
 
 _FIT_FILES = "fit.json", "parameters.csv", "scores.csv"
-_SCORES_HEADER = ",".join(COLUMNS).encode()
 
 
 def fit(
@@ -37,18 +38,14 @@ def fit(
     model = Model.from_file(model_file)
     check_method(method)
     saved, parameters, scores = (out / name for name in _FIT_FILES)
-    _check_folder(out)
-    if saved.exists() or parameters.exists():
+    check_folder(out)
+    check_table(parameters, PARAMETER_COLUMNS)
+    if saved.exists():
         try:
             read_saved(saved)
         except InputError:
-            raise InputError(
-                f"{out} holds a fit.json or parameters.csv that is not ours. Give --out "
-                "another folder."
-            ) from None
-    _check_replaceable(scores, data)
-
-    found = _read(data, model.definition, keep, options, [cluster] if cluster else [])
+            raise refuse(saved) from None
+    found = _read(data, model.definition, keep, options, scores, [cluster] if cluster else [])
     with _blaming(data, model_file):
         result = model.fit(found.frame, se=se, cluster=cluster)
     out.mkdir(parents=True, exist_ok=True)
@@ -67,9 +64,10 @@ def score(
     result = load(fit_file)
     result.check_converged()
     check_method(how["method"])
-    _check_folder(out.parent)
-    _check_replaceable(out, data)
-    found = _read(data, result.structure.definition, keep, options)
+    check_folder(out.parent)
+    if out.suffix.lower() not in (".csv", ".txt", ""):
+        raise InputError(f"--out {out}: scores are written as CSV. End the name with .csv")
+    found = _read(data, result.structure.definition, keep, options, out)
     with _blaming(data):
         table = result.scores(found.frame, **how)
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -80,7 +78,7 @@ def plot(fit_file: Path, out: Path, by: Sequence[str], items: Sequence[str]) -> 
     from mnlfa.modelling.plots import MAX_PANELS
 
     result, values = load(fit_file), {}
-    _check_folder(out)
+    check_folder(out)
     for condition in by:
         name, _, listed = condition.partition("=")
         values[name.strip()] = [as_code(value) for value in listed.split(",") if value.strip()]
@@ -92,6 +90,11 @@ def plot(fit_file: Path, out: Path, by: Sequence[str], items: Sequence[str]) -> 
         charts["items" if page == 1 else f"items_{page}"] = result.plot_items(
             values, items[start : start + MAX_PANELS]
         )
+    for name, chart in charts.items():
+        check_table(numbers := out / f"{name}.csv", chart.numbers.columns.tolist())
+        for picture in numbers.with_suffix(".png"), numbers.with_suffix(".pdf"):
+            if picture.exists() and not numbers.exists():
+                raise refuse(picture)
     out.mkdir(parents=True, exist_ok=True)
     for name, chart in charts.items():
         console.print(*chart.save(out / name), sep="\n")
@@ -102,10 +105,15 @@ def _read(
     definition: Definition,
     keep: Sequence[str],
     options: Options,
-    more: Sequence[str] = (),
+    scores: Path,
+    texts: Sequence[str] = (),
 ) -> DataFile:
-    others = [*definition.covariates, *more]
-    found = read_file(path, list(definition.items), others, definition.id, options, keep)
+    """Read the data, and check that their scores can go where they are asked for."""
+    items, covariates = list(definition.items), list(definition.covariates)
+    found = read_file(path, items, covariates, definition.id, options, keep, texts)
+    check_table(scores, COLUMNS, found.names)
+    if scores.exists() and scores.samefile(path):
+        raise refuse(scores)
     if found.n_empty_rows:
         console.print(f"{path}: {found.n_empty_rows:,} empty rows were skipped.")
     return found
@@ -121,24 +129,6 @@ def _write_scores(found: DataFile, scores: pd.DataFrame, path: Path) -> None:
         f"; {count:,} not: {note}" for note, count in notes.items() if note and count
     )
     console.print(f"{path} ({notes['']:,} of {len(scores):,} rows scored{unscored})")
-
-
-def _check_folder(folder: Path) -> None:
-    if any(path.is_file() for path in (folder, *folder.parents)):
-        raise InputError(f"{folder} is a file, or inside one. Give --out another place.")
-
-
-def _check_replaceable(scores: Path, data: Path) -> None:
-    """Only an earlier file of scores is ever written over."""
-    if scores.is_dir():
-        raise InputError(f"{scores} is a folder. Give --out the name of a file.")
-    if scores.is_file():
-        with scores.open("rb") as file:
-            is_ours = file.readline(100_000).rstrip().endswith(_SCORES_HEADER)
-        if (scores.stat().st_size and not is_ours) or (data.exists() and scores.samefile(data)):
-            raise InputError(
-                f"{scores} holds more than scores, and would be lost. Give --out another place."
-            )
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -1,5 +1,6 @@
 """Intervals for a fit's parameters, and Wald and likelihood-ratio tests."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from mnlfa.errors import InputError
 from mnlfa.modelling.outcome import Outcome
 from mnlfa.modelling.structure import Structure
 
+PARAMETER_COLUMNS = ("name", "estimate", "se", "z", "p_value", "ci_low", "ci_high", "constraint")
 # Log-likelihoods are good to about this.
 _SLACK = 0.01
 _RANK_TOLERANCE = 1e-13
@@ -44,9 +46,9 @@ def parameter_table(
     df = np.inf if outcome.n_clusters is None else outcome.n_clusters - 1
     with np.errstate(all="ignore"):
         z, margin = estimates / se, stdtrit(df, 0.975) * se
-    columns = {"estimate": estimates, "se": se, "z": z, "p_value": 2 * stdtr(df, -abs(z))}
-    columns |= {"ci_low": estimates - margin, "ci_high": estimates + margin}
-    return pd.DataFrame(columns, pd.Index(names, name="name")).assign(constraint=constraint)
+    values = names, estimates, se, z, 2 * stdtr(df, -abs(z)), estimates - margin, estimates + margin
+    columns = dict(zip(PARAMETER_COLUMNS, (*values, constraint), strict=True))
+    return pd.DataFrame(columns).set_index("name")
 
 
 def wald(
@@ -65,6 +67,8 @@ def wald(
         raise InputError(
             "there is nothing to test. Name free parameters, and two or more for equal=True."
         )
+    if values[~varies].any():
+        raise InputError("fixed parameters rule this hypothesis out. Leave them out of the test.")
     sd = np.sqrt(variance.diagonal()[varies])
     # Parameters that are held equal count once.
     sizes, directions = np.linalg.eigh(variance[np.ix_(varies, varies)] / np.outer(sd, sd))
@@ -84,17 +88,21 @@ def check_nested(small: Structure, large: Structure) -> None:
     items = [{plain(name): item.family for name, item in s.items.items()} for s in (small, large)]
     if items[0] != items[1]:
         raise InputError("the fits have different items or families, so they cannot be compared.")
+    model, in_large = small.specification, set(map(_without_levels, large.names.index))
+    zeros = {place for place, value in model.constraints.fixed if value == 0}
     for name, number in small.names.index.items():
-        if name not in large.names.index and not _is_shift_of_thresholds(name, large):
+        slot, colon, term = _without_levels(name).partition(":")
+        # DIF on each threshold takes in a shift of them all.
+        forms = {slot + colon + term, f"{slot}1:{term}"}
+        if not forms & in_large and (model.slot[number], model.column[number]) not in zeros:
             raise InputError(
                 f"the fits are not nested: only the smaller has {small.names.all[number]}. "
                 "Compare them by AIC or BIC."
             )
 
 
-def _is_shift_of_thresholds(name: str, large: Structure) -> bool:
-    slot, _, term = name.partition(":")
-    return slot.endswith(".intercept") and f"{slot}1:{term}" in large.names.index
+def _without_levels(name: str) -> str:
+    return re.sub(r"\[[^\]]*\]", "", name)
 
 
 def likelihood_ratio(small: Outcome, large: Outcome) -> Test:

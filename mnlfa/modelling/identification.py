@@ -6,22 +6,29 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from mnlfa.arrays import BoolArray, FloatArray
+from mnlfa.data.columns import spell
 from mnlfa.data.names import some
 from mnlfa.errors import InputError
 from mnlfa.estimation.families.base import ORDINAL
+from mnlfa.estimation.general.starts import guess
 from mnlfa.estimation.specification import LOGVAR, MEAN
 from mnlfa.modelling.structure import Structure
 
 # Of a column's length. A cube of the year of birth keeps about 1e-8 from its lower powers.
 _NOTHING_LEFT = 1e-11
+_CLEAR_KEYING = 0.3  # a correlation with the factor
 
 
-def check_identified(structure: Structure, is_answered: BoolArray, design: FloatArray) -> None:
+def check_identified(structure: Structure, responses: FloatArray, design: FloatArray) -> None:
+    is_answered, constraints = ~np.isnan(responses), structure.specification.constraints
     checker = _Checker(structure, is_answered, design)
-    if not is_answered.all() and not structure.definition.fixed:
+    if not is_answered.all() and not constraints:
         _check_linked(list(structure.items), is_answered)
+    if constraints.equal:
+        _check_keying(structure, responses)
     if design.shape[1] > 1 or structure.definition.free:
         checker.check_items()
+        checker.check_categories(responses)
         checker.check_latent(MEAN)
         checker.check_latent(LOGVAR)
 
@@ -36,6 +43,22 @@ def _check_linked(items: list[str], is_answered: BoolArray) -> None:
             "their scales and the model is not identified. Add an item that links them, or fit "
             "them apart."
         )
+
+
+def _check_keying(structure: Structure, responses: FloatArray) -> None:
+    """Equal loadings on items that point opposite ways would cancel, and still converge."""
+    model, names = structure.specification, list(structure.items)
+    correlation = guess(model, responses).correlation
+    for group in model.constraints.equal:
+        items = [s // 2 for s, column in group if s % 2 and s < 2 * model.n_items and not column]
+        sides = [
+            [names[i] for i in items if sign * correlation[i] > _CLEAR_KEYING] for sign in (1, -1)
+        ]
+        if all(sides):
+            raise InputError(
+                f"{some(sides[1])} and {some(sides[0])} are keyed in opposite ways, so their "
+                "loadings cannot be equal. Reverse one set, as by listing its `codes` backwards."
+            )
 
 
 class _Checker:
@@ -65,6 +88,26 @@ class _Checker:
                         "DIF term. For some levels of a covariate, name them, as in study[B]."
                     )
 
+    def check_categories(self, responses: FloatArray) -> None:
+        """A threshold that differs between groups needs answers on both its sides in each."""
+        model = self._model
+        for item, (name, coding) in enumerate(self._structure.items.items()):
+            slots = (
+                range(*model.extra_starts[item : item + 2]) if coding.family == "ordinal" else ()
+            )
+            for below, slot in enumerate(slots):
+                groups = [
+                    c for c in self._free(slot) if c and np.unique(self._design[:, c]).size == 2
+                ]
+                for category in (below, below + 1) if groups else ():
+                    among = self._factor(responses[:, item] == category)
+                    if (column := self._first_redundant(among, [0, *groups])) is not None:
+                        raise InputError(
+                            f"{self._name(slot, column)} is not identified: in one group, nobody "
+                            f"answered {spell(coding.codes[category])} to {name}. Join that "
+                            "category to the next, or remove that threshold DIF."
+                        )
+
     def check_latent(self, slot: int) -> None:
         """Some item must be unable to mimic each effect on the factor."""
         model, names = self._model, self._structure.column_names
@@ -75,7 +118,7 @@ class _Checker:
         if (column := self._first_redundant(everyone, [0, *filter(None, columns)])) is not None:
             raise InputError(
                 f"{self._name(slot, column)} is not identified: {names[column]} is constant or "
-                "follows from the other terms of its formula. Remove one of them."
+                "follows from the other terms of its formula. Remove one, or write a * b for a:b."
             )
         is_mean, left_over = slot == model.n_slots + MEAN, {}
         for item in range(model.n_items):
@@ -88,7 +131,7 @@ class _Checker:
                 left_over[case] = among[:, columns] - basis @ (basis.T @ among[:, columns])
         pivots = _pivots(np.vstack(list(left_over.values())))
         is_mimicked = pivots < _NOTHING_LEFT * np.linalg.norm(everyone[:, columns], axis=0)
-        for column in np.array(columns)[is_mimicked].tolist() if not self._tied else ():
+        for column in np.array(columns)[is_mimicked].tolist():
             part = "intercept" if is_mean else "loading"
             problem = (
                 f"every item that could show it has {part} DIF on {names[column]}, or was given at "

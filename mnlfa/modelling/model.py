@@ -10,8 +10,10 @@ import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from mnlfa.arrays import IntArray
+from mnlfa.data.columns import as_code, key
 from mnlfa.data.files import Options, read_file
-from mnlfa.data.names import find_columns
+from mnlfa.data.names import find_columns, plain
+from mnlfa.data.text_numbers import MISSING_MARKS
 from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.fitting import Estimator
 from mnlfa.estimation.inference import suspects, uncertainty
@@ -45,17 +47,22 @@ class Model:
         model._define(read_toml(Path(path))[1], path)
         return model
 
-    def read(self, path: str | Path, *more_columns: str, **options: Any) -> pd.DataFrame:
-        """Read this model's columns from a file, as the commands do. Any ID comes first, as text.
-
-        ``options`` are encoding, decimal and sheet.
-        """
-        definition = self.definition
+    def read(
+        self,
+        path: str | Path,
+        *more_columns: str,
+        encoding: str = "utf-8",
+        decimal: str | None = None,
+        sheet: str | None = None,
+    ) -> pd.DataFrame:
+        """Read this model's columns as the commands do. Any ID comes first, as text."""
+        definition, options = self.definition, Options(encoding, decimal, sheet)
         others = [*definition.covariates, *more_columns]
-        found = read_file(
-            Path(path), list(definition.items), others, definition.id, Options(**options)
+        found = read_file(Path(path), list(definition.items), others, definition.id, options)
+        ids = set(map(plain, found.labels.columns))
+        return found.labels.join(
+            found.frame[[name for name in found.frame if plain(name) not in ids]]
         )
-        return found.labels.drop(columns=found.frame.columns, errors="ignore").join(found.frame)
 
     def fit(self, data: pd.DataFrame, *, se: str = "observed", cluster: str | None = None) -> Fit:
         """Fit by marginal maximum likelihood, using every answer that was given.
@@ -72,7 +79,7 @@ class Model:
         elif se == "sandwich":
             clusters = np.arange(len(sample.design))
         with _suitable_threads(sample.structure.specification.slot.size):
-            check_identified(sample.structure, ~np.isnan(sample.responses), sample.design)
+            check_identified(sample.structure, sample.responses, sample.design)
             return _estimate(sample, clusters, se, cluster)
 
     def __repr__(self) -> str:
@@ -131,7 +138,14 @@ def _estimate(sample: Sample, clusters: IntArray | None, se: str, cluster: str |
 
 def _number_clusters(data: pd.DataFrame, name: str, sample: Sample) -> IntArray:
     labels = data.iloc[:, find_columns([name], data.columns.tolist())[name]][sample.is_used]
-    clusters, distinct = pd.factorize(labels.replace("", None))
+    # Labels stay text, because 1.1 and 1.10 are different clusters.
+    places, spellings = pd.factorize(labels)
+    absent = {
+        *MISSING_MARKS,
+        *(key(as_code(c)) for c in sample.structure.definition.declared("missing", name)),
+    }
+    names = [None if key(as_code(label)) in absent else plain(label) for label in spellings]
+    clusters, distinct = pd.factorize(np.array([*names, None], object)[places])
     if (unknown := np.flatnonzero(clusters < 0)).size:
         raise InputError(
             f"{name} is missing in {unknown.size:,} of the rows to fit, first in data row "

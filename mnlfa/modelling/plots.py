@@ -11,6 +11,7 @@ from matplotlib.lines import Line2D
 
 from mnlfa.arrays import FloatArray
 from mnlfa.data.columns import Code, read_column, spell
+from mnlfa.data.missing_codes import is_far
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.families.dispatch import FAMILIES
@@ -100,7 +101,13 @@ def _settings(
     for combination in product(*chosen.values()):
         values = {name: np.array([coding.anchor]) for name, coding in covariates.items()}
         for name, value in zip(chosen, combination, strict=True):
-            values[name] = covariates[name].encode(read_column(name, pd.Series([value]), ()))
+            column, coding = read_column(name, pd.Series([value]), ()), covariates[name]
+            values[name] = coding.encode(column)
+            if coding.range and is_far(values[name].item(), *coding.range):
+                low, high = coding.range
+                raise InputError(
+                    f"{name} ran from {low:g} to {high:g}. Give a value nearer than {value}."
+                )
         yield (
             ", ".join(f"{n} = {_short(v)}" for n, v in zip(chosen, combination, strict=True)),
             values,

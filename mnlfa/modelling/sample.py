@@ -55,7 +55,9 @@ def read_columns(
         columns[name] = (
             read_numbers(name, numbers[at], codes)
             if is_plain[at]
-            else read_column(name, frame.iloc[:, at], codes)
+            else read_column(
+                name, frame.iloc[:, at], codes, definition.declared("not_missing", name)
+            )
         )
     return columns
 

@@ -12,6 +12,7 @@ from mnlfa.estimation.specification import MEAN
 from mnlfa.modelling.fit import Fit
 
 _MOST_PARAMETERS, _MOST_SUSPECTS, _FEW_CLUSTERS, _WIDTH = 150, 6, 30, 96
+_MOST_CODINGS = 12
 _FAILURES = {
     "boundary": "an estimate runs off without bound. The usual causes are an answer that nobody "
     "gives in some group, items that repeat each other, and thresholds that meet",
@@ -71,6 +72,7 @@ class Summary:
                 ", ".join(f"{n:,} {name}" for name, n in families.items())
                 + f"; {absent:.1%} of answers missing",
             ),
+            ("Codes", self._codes()),
             ("Covariates", "; ".join(map(self._covariate, structure.covariates)) or "none"),
             ("Scale", self._scale()),
             ("Log-likelihood", f"{fit.loglik:.3f}, with {fit.n_parameters:,} free parameters"),
@@ -90,6 +92,17 @@ class Summary:
             f" of {outcome.n_rows:,} rows. Left out: {' and '.join(left_out)}" if left_out else ""
         )
         return f"{outcome.n_persons:,}{rest}"
+
+    def _codes(self) -> str:
+        sets: dict[str, list[str]] = {}
+        for name, item in self._fit.structure.items.items():
+            span = f"{item.range[0]:g} to {item.range[1]:g}" if item.range else ""
+            sets.setdefault(span or ", ".join(map(spell, item.codes)), []).append(name)
+        texts = [
+            f"{codes} ({names[0] if len(names) == 1 else f'{len(names):,} items'})"
+            for codes, names in sets.items()
+        ]
+        return "; ".join(texts[:_MOST_CODINGS]) + "; ..." * (len(texts) > _MOST_CODINGS)
 
     def _covariate(self, name: str) -> str:
         coding = self._fit.structure.covariates[name]

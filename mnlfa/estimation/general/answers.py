@@ -10,7 +10,7 @@ from mnlfa.compiled import kernel
 from mnlfa.estimation.quadrature import MAX_BATCH_ROWS
 from mnlfa.estimation.specification import Columns
 
-MAX_CATEGORIES = 100
+ROOM_FOR_CATEGORIES = 100
 
 SmallIndices = NDArray[np.uint32]
 
@@ -65,7 +65,10 @@ def _arrange(
     row, first = np.empty((2, n_persons), np.int64)
     starts = np.zeros((3, n_persons + 1), np.int64)
     row_entries, items = np.empty((2, n_answers), np.uint32)
-    values, known = np.empty(n_answers), np.full((responses.shape[1], MAX_CATEGORIES * shares), -1)
+    values, known = (
+        np.empty(n_answers),
+        np.full((responses.shape[1], ROOM_FOR_CATEGORIES * shares), -1),
+    )
     n_rows, n_batches = _gather(
         responses, design, order, dif_columns, row, first, starts, row_entries, items, values, known
     )

@@ -18,6 +18,7 @@ class Guess(NamedTuple):
     slots: FloatArray  # (n_slots,)
     units: FloatArray  # (n_slots,): what counts as a change of 1 in each
     eta: FloatArray  # (n_persons,)
+    correlation: FloatArray  # (n_items,): with eta
 
 
 def guess(specification: Specification, responses: FloatArray) -> Guess:
@@ -40,7 +41,7 @@ def guess(specification: Specification, responses: FloatArray) -> Guess:
         slots[2 * item], slots[extra] = (family != ORDINAL) * intercept, others[: len(slots[extra])]
         if family == CONTINUOUS:
             units[2 * item : 2 * item + 2] = answers.std()
-    return Guess(slots, units, eta)
+    return Guess(slots, units, eta, correlation)
 
 
 def _one_factor(standard: FloatArray, is_answered: FloatArray) -> tuple[FloatArray, FloatArray]:
