@@ -82,6 +82,7 @@ def run(
     stop = Stop(math.inf if max_time is None else parse_duration(max_time))
 
     from analysis.freshness import current_report
+    from mnlfa.cores import available_cores
     from simulation import shares, workers
     from simulation.design import load_study
     from simulation.grid import select
@@ -115,7 +116,7 @@ def run(
         chosen = (
             workers.DaskWorkers(scheduler)
             if scheduler
-            else workers.LocalWorkers(jobs or workers.available_cores())
+            else workers.LocalWorkers(jobs or available_cores())
         )
         console.print(f"Workers: {chosen.count() or 'none yet, waiting for the first'}")
         return chosen
@@ -152,11 +153,11 @@ def run(
 @app.command(epilog="Example: run-sim plan curran2018 --reps 2000 --jobs 32")
 def plan(design: Design, reps: Reps = None, jobs: Jobs = None, where: Where = None) -> None:
     """Show a design's populations, and the time, disk and precision that a pilot predicts."""
+    from mnlfa.cores import available_cores
     from simulation.design import load_study
     from simulation.grid import select
     from simulation.plan import show_plan
     from simulation.shares import check_size
-    from simulation.workers import available_cores
 
     study = load_study(design)
     cells, reps = select(study.cells, study.factors, where or []), reps or study.replications
@@ -304,7 +305,7 @@ def _write_report(
     results: "Results", jobs: int | None, design_text: str | None = None
 ) -> tuple[str, list[str]]:
     from analysis.report import write_report
-    from simulation.workers import available_cores
+    from mnlfa.cores import available_cores
 
     gc.freeze()  # or the collector goes through every imported module again and again
     return write_report(results, console.width, jobs or available_cores(), design_text)

@@ -7,7 +7,6 @@ from typing import Annotated
 import typer
 
 from mnlfa.command import console, new_app, reporting_errors
-from mnlfa.errors import InputError
 
 app = new_app()
 
@@ -18,6 +17,9 @@ Method = Annotated[str, typer.Option(metavar="eap|map", help="The posterior's me
 Keep = Annotated[
     list[str] | None,
     typer.Option(metavar="COLUMN", help="Copy this beside the ID and scores. May be repeated."),
+]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Processes to use. [default: all cores]")
 ]
 Encoding = Annotated[str, typer.Option(metavar="NAME", help="Of a text file.")]
 Decimal = Annotated[
@@ -138,23 +140,35 @@ def plot(
     commands.plot(fit, out, by or [], item or [])
 
 
-@app.command(epilog="Example: mnlfa example demo")
+@app.command(epilog="Example: mnlfa ida demo/data.csv --plan demo/plan.toml --out demo/ida")
+def ida(
+    data: Data,
+    plan: Annotated[Path, typer.Option(metavar="FILE", help="A plan file, in TOML.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the report, the fit and scores.")],
+    jobs: Jobs = None,
+    keep: Keep = None,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Carry pooled studies through the five steps of integrative data analysis."""
+    from mnlfa.data.files import Options
+    from mnlfa.ida.command import ida
+
+    ida(data, plan, out, jobs, keep or [], Options(encoding, decimal, sheet))
+
+
+@app.command(epilog="Example: mnlfa example demo --kind ida")
 def example(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put them.")],
+    kind: Annotated[str, typer.Option(metavar="fit|ida", help="The command to try.")] = "fit",
+    seed: Annotated[int, typer.Option(min=0, help="For kinds other than fit.")] = 0,
 ) -> None:
-    """Write a small simulated data set and its model file, to try the other commands on."""
-    from mnlfa.example import DATA, MODEL
+    """Write simulated data and their settings, to try the other commands on."""
+    from mnlfa.example.writing import write_example
 
-    copies = {folder / source.name: source.read_bytes() for source in (DATA, MODEL)}
-    for path, content in copies.items():
-        if path.exists() and path.read_bytes() != content:
-            raise InputError(f"{path} exists already. Give another folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for path, content in copies.items():
-        path.write_bytes(content)
-    data, model = map(str, copies)
-    command = ["mnlfa", "fit", data, "--model", model, "--out", str(folder / "fit")]
-    console.print(data, model, f"Next: {shlex.join(command)}", sep="\n")
+    paths, command = write_example(folder, kind, seed)
+    console.print(*paths, f"These data are simulated. Next: {shlex.join(command)}", sep="\n")
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from mnlfa.errors import InputError
 
 MAX_TERMS, MAX_DEGREE = 500, 6
 
-_TOKEN = re.compile(r"`[^`]+`|\[[^\]]*\]|\w[\w.]*|\*\*|\S")
+_TOKEN = re.compile(r"`[^`]+`|\[`[^`]*`\]|\[[^\]]*\]|\w[\w.]*|\*\*|\S")
 _GUIDE = (
     'Join names with + : and *, as in "a + b + a:b + a^2 + C(c)". Put a name with spaces or signs '
     "in `backticks`, and make any other term as a column of the data."
@@ -35,6 +35,12 @@ def expand(formula: str) -> tuple[Product, ...]:
     if parser.tokens:
         raise parser.refuse(parser.tokens[-1])
     return tuple(term for term in terms if term)
+
+
+def quote(name: str, level: str | None = None) -> str:
+    """Write a covariate, or one of its levels, as ``expand`` reads it."""
+    text = name if re.fullmatch(r"[^\W\d][\w.]*", name) else f"`{name}`"
+    return text if level is None else f"{text}[`{level}`]" if "]" in level else f"{text}[{level}]"
 
 
 class _Parser:
@@ -90,7 +96,7 @@ class _Parser:
         if following == "(":
             raise self.refuse(f"{token}(")
         if following[:1] == "[" and following[-1] == "]":
-            return [(Factor(name, True, self._next()[1:-1].strip()),)]
+            return [(Factor(name, True, self._next()[1:-1].strip().strip("`")),)]
         return [(Factor(name),)]
 
     def _name(self, token: str) -> str:

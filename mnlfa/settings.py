@@ -4,17 +4,25 @@ import tomllib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
+from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
 
 MAX_FILE_BYTES = 1_000_000
 _MAX_PROBLEMS_SHOWN = 5
 
 Key = tuple[str | int, ...]
+
+
+def as_list(value: Any) -> Any:
+    return list(value) if isinstance(value, list | tuple | set | range) else [value]
+
+
+Names = Annotated[list[str], BeforeValidator(as_list)]
 
 
 class SettingError(InputError):
@@ -49,6 +57,25 @@ class Section(BaseModel):
                     (key,), f"there is no such key. {suggest(key, cls.model_fields)}"
                 )
         return table
+
+
+def lower_keys(table: Any) -> Any:
+    """Let a table's keys be in any letter case."""
+    if not isinstance(table, dict):
+        return table
+    lowered = {plain(key): value for key, value in table.items()}
+    if len(lowered) < len(table):
+        raise InputError("a key is there twice, in different letter case. Keep one.")
+    return lowered
+
+
+class LenientSection(Section):
+    """A table whose keys may be in any letter case."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        return super()._refuse_unknown_keys(lower_keys(table))  # type: ignore[operator]
 
 
 def read_toml(path: Path) -> tuple[str, dict[str, Any]]:

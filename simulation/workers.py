@@ -56,15 +56,6 @@ class Workers(Protocol):
         """Let go of the workers. With ``abandon``, jobs are still running and are not wanted."""
 
 
-def available_cores() -> int:
-    """Count the cores that this process may use, under affinity, cgroups and SLURM."""
-    import joblib
-
-    cores = int(joblib.cpu_count())
-    allocated = os.environ.get("SLURM_CPUS_PER_TASK", "")
-    return min(cores, int(allocated) or 1) if allocated.isdecimal() else cores
-
-
 class LocalWorkers:
     """joblib's process pool, used without ``Parallel``, which gives up when a worker is killed."""
 

@@ -1,11 +1,13 @@
+import shutil
 import sys
 from functools import partial
 from typing import NamedTuple
 
 import pytest
 import toy
-from helpers import SMALL_DESIGN, edited
+from helpers import SMALL_DESIGN, edited, program
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 import mnlfa.cli
 import run_sim
@@ -76,3 +78,28 @@ def toy_study(monkeypatch):
             monkeypatch.setattr(f"simulation.{module}.load_study", lambda _: toy.study(**options))
 
     return use
+
+
+@pytest.fixture(scope="module")
+def browser():
+    flags = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
+    path = program("chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=flags)
+
+
+@pytest.fixture
+def open_report(browser, tmp_path):
+    """Open a report away from its folder, and afterwards check that it needed nothing."""
+    page, problems = browser.new_page(), []
+    page.on("pageerror", lambda error: problems.append(error))
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda r: r.url.endswith("/alone.html") or problems.append(r.url))
+
+    def open_it(folder):
+        page.goto(shutil.copy(folder / "report.html", tmp_path / "alone.html").as_uri())
+        return page
+
+    yield open_it
+    page.close()
+    assert not problems

@@ -1,6 +1,5 @@
 import os
 import shlex
-import shutil
 import subprocess
 
 import pandas as pd
@@ -15,7 +14,6 @@ from helpers import (
     snapshot,
     store_rows,
 )
-from playwright.sync_api import sync_playwright
 
 from analysis.wording import LOOKS
 
@@ -34,31 +32,6 @@ def folder(tmp_path_factory):
     done = run_process("run", root / "design.toml", "--out", root / "out", "--reps=8", *CELLS)
     assert (done.returncode, done.stderr) == (0, "")
     return root / "out"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    flags = ["--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    path = program("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=flags)
-
-
-@pytest.fixture
-def open_report(browser, tmp_path):
-    """Open a report away from its folder, and afterwards check that it needed nothing."""
-    page, problems = browser.new_page(), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    page.on("request", lambda r: r.url.endswith("/alone.html") or problems.append(r.url))
-
-    def open_it(folder):
-        page.goto(shutil.copy(folder / "report.html", tmp_path / "alone.html").as_uri())
-        return page
-
-    yield open_it
-    page.close()
-    assert not problems
 
 
 def test_the_page_is_whole_and_users_text_stays_text(folder, open_report):

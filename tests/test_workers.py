@@ -9,12 +9,13 @@ import pytest
 import toy
 from helpers import stored
 
+from mnlfa.cores import available_cores
 from mnlfa.errors import InputError
 from simulation.stop import parse_duration
 from simulation.storage.manifest import package_versions
 from simulation.storage.parts import Part
 from simulation.tasks import Task, carry_out
-from simulation.workers import LocalWorkers, available_cores
+from simulation.workers import LocalWorkers
 
 
 def test_a_replication_that_kills_workers_is_recorded_and_blames_no_other(run, toy_study):
@@ -99,7 +100,7 @@ def test_the_default_workers_follow_slurm(monkeypatch):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="affinity is Linux's")
 def test_the_default_workers_follow_affinity():
-    script = "from simulation.workers import available_cores; print(available_cores())"
+    script = "from mnlfa.cores import available_cores; print(available_cores())"
     one_core = {min(os.sched_getaffinity(0))}
     found = subprocess.check_output(
         [sys.executable, "-c", script], preexec_fn=lambda: os.sched_setaffinity(0, one_core)

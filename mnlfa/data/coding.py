@@ -115,9 +115,8 @@ def learn_covariate(
     check_for_missing_codes(column, numbers, allowed)
     if len(found) > MAX_LEVELS:
         raise InputError(
-            f"{column.name} has {len(found):,} levels, and the limit is "
-            f"{MAX_LEVELS}. Join some, or "
-            "give it as numbers."
+            f"{column.name} has {len(found):,} levels, and the limit is {MAX_LEVELS}. Join some, "
+            "or give it as numbers."
         )
     levels = (
         found

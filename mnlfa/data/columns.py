@@ -40,6 +40,12 @@ class Column:
         found = found[:-1] if found and np.isnan(found[-1]) else found
         return found if self.labels is None else [self.labels[int(place)] for place in found]
 
+    def keys(self) -> np.ndarray:
+        """Return each row's code in the form that compares equal, or None."""
+        found = self.distinct()
+        places = np.nan_to_num(self.places(found, "codes"), nan=-1).astype(np.intp)
+        return np.array([*map(key, found), None], object)[places]
+
     def numbers(self, remedy: str = "") -> FloatArray:
         if self.labels is None:
             return self.values

@@ -1,5 +1,6 @@
 """Find a model's columns among a table's, whatever their letter case and stray spaces."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
@@ -44,6 +45,15 @@ def find_columns(wanted: Iterable[str], names: Sequence[object]) -> dict[str, in
             "the name, or for an item that was not asked add an empty column."
         )
     return found
+
+
+def matching(pattern: str, names: Sequence[str]) -> list[int]:
+    """Return the positions of the names that a pattern means. A star stands for any text."""
+    first, *others = map(re.escape, plain(pattern).split("*"))
+    # Each piece is taken at its first place, which keeps matching linear.
+    middle = "".join(f"(?>.*?{piece})" for piece in others[:-1])
+    matcher = re.compile(first + middle + "".join(f".*{last}" for last in others[-1:]))
+    return [position for position, name in enumerate(names) if matcher.fullmatch(plain(name))]
 
 
 def count_named(wanted: Collection[str], cells: Iterable[object]) -> int:

@@ -56,10 +56,13 @@ class Estimator:
         self._problems: dict[Specification, Problem] = {}
         self._optima: dict[tuple[Specification, bool], Optimum] = {}
 
-    def fit(self, specification: Specification) -> Fit:
-        """Fit a model by marginal maximum likelihood."""
+    def fit(self, specification: Specification, near: FloatArray | None = None) -> Fit:
+        """Fit a model by marginal maximum likelihood.
+
+        ``near`` has the coefficients of a similar model to start from, at the anchor.
+        """
         self._check_fits_data(specification)
-        optimum, problem = self._maximise(specification), self.problem(specification)
+        optimum, problem = self._maximise(specification, near), self.problem(specification)
         parameters = optimum.parameters
         if self._is_moved:  # give items' constants for the design as it came
             coefficients = specification.coefficients(parameters, self._origin.size)
@@ -99,10 +102,16 @@ class Estimator:
             metric /= units[specification.slot[free.leaders if free else slice(None)], None] ** 2
         return metric
 
-    def _maximise(self, specification: Specification, *, is_a_start: bool = False) -> Optimum:
+    def _maximise(
+        self,
+        specification: Specification,
+        near: FloatArray | None = None,
+        *,
+        is_a_start: bool = False,
+    ) -> Optimum:
         if (key := (specification, is_a_start)) not in self._optima:
             problem, free = self.problem(specification), specification.free
-            start = specification.parameters(self._start(specification))
+            start = specification.parameters(self._start(specification) if near is None else near)
 
             def expand(parameters: FloatArray) -> FloatArray:
                 return free.expand(parameters) if free else parameters

@@ -193,14 +193,11 @@ class _Search:
         """Move along the direction as far as helps. Return whether any distance did."""
         self.iterations += 1
         size = _MAX_STEP / max(self.length, _MAX_STEP)
-        # With continuous items, the log-likelihood can be of either sign or near 0.
-        magnitude = max(abs(self.point.loglik), 2 * self.point.moments.shape[1])
-        floor = self.point.loglik - magnitude * (_WOBBLE if self.rule == FINE else _ROUGH_WOBBLE)
         rule = ROUGH if self.rule == ROUGH else FINE
         for _ in range(_MAX_HALVINGS):
             trial = self.parameters + (self._direction if size == 1.0 else size * self._direction)
             point = self.objective(trial, GRADIENT, rule)
-            if point.loglik >= floor:
+            if point.loglik >= self.point.loglik or point.loglik >= self._floor():
                 self.parameters, self.point = trial, point
                 # Gradients from different rules must not be subtracted.
                 self._n_steps, self.rule = self._n_steps + 1 if rule == self.rule else 0, rule
@@ -208,6 +205,11 @@ class _Search:
                 return True
             size /= 2
         return False
+
+    def _floor(self) -> float:
+        # With continuous items, the log-likelihood can be of either sign or near 0.
+        magnitude = max(abs(self.point.loglik), 2 * self.point.moments.shape[1])
+        return self.point.loglik - magnitude * (_WOBBLE if self.rule == FINE else _ROUGH_WOBBLE)
 
     def _is_settled(self) -> bool:
         return self.length < STEP_TOLERANCE and self.decrement < DECREMENT_TOLERANCE

@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnlfa.arrays import BoolArray, FloatArray, IntArray
-from mnlfa.estimation.constraints import Constraints, FreeParameters
+from mnlfa.estimation.constraints import Constraints, FreeParameters, Place
 from mnlfa.estimation.families.base import BINARY, CONTINUOUS, ORDINAL, ItemSlots
 
 Columns = tuple[int, ...]
@@ -96,8 +96,13 @@ class Specification:
     @cached_property
     def free(self) -> FreeParameters | None:
         """The parameters that are left to estimate, unless that is all of them."""
-        places = list(zip(self.slot.tolist(), self.column.tolist(), strict=True))
-        return FreeParameters(places, self.constraints) if self.constraints else None
+        return FreeParameters(list(self.position), self.constraints) if self.constraints else None
+
+    @cached_property
+    def position(self) -> dict[Place, int]:
+        """Each parameter's number, by its slot and column."""
+        places = zip(self.slot.tolist(), self.column.tolist(), strict=True)
+        return {place: number for number, place in enumerate(places)}
 
     @property
     def n_items(self) -> int:
@@ -178,19 +183,20 @@ class Specification:
 
     def metric(self, mean_products: FloatArray) -> FloatArray:
         """Lay out the design's (n_columns, n_columns) mean products as ``propose_step`` wants."""
-        column, columns, neighbours = self._neighbours
-        return np.where(neighbours, mean_products[column[:, None], columns], np.nan)
+        column, columns, gaps = self._neighbours
+        return mean_products.take(columns * len(mean_products) + column) + gaps
 
     @cached_property
-    def _neighbours(self) -> tuple[Indices, Indices, BoolArray]:
-        """Each free parameter's column, those of the next ones, and which share its slot."""
+    def _neighbours(self) -> tuple[IntArray, IntArray, FloatArray]:
+        """Each free parameter's column, those of the next ones, and NaN past its slot's end."""
         leaders = self.free.leaders if self.free else slice(None)
-        slot, column = self.slot[leaders], self.column[leaders]
+        slot, column = self.slot[leaders], self.column[leaders].astype(np.int64)
         following = np.arange(slot.size)[:, None] + np.arange(
             1 + max(map(len, self.columns_by_slot))
         )
         exists, following = following < slot.size, following % max(slot.size, 1)
-        return column, column[following], exists & (slot[following] == slot[:, None])
+        gaps = np.where(exists & (slot[following] == slot[:, None]), 0, np.nan)
+        return column[:, None], column[following], gaps
 
     def names(self, items: Sequence[str], columns: Sequence[str]) -> list[str]:
         """Name the parameters, as in ``y2.loading``, ``y2.loading:age`` and ``logvar:sex``."""

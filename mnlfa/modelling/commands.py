@@ -12,14 +12,13 @@ from numba.core import event
 from mnlfa.command import console
 from mnlfa.data.columns import as_code
 from mnlfa.data.files import DataFile, Options, read_file
-from mnlfa.data.names import plain
 from mnlfa.errors import InputError
 from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.hypotheses import PARAMETER_COLUMNS
 from mnlfa.modelling.model import Model
-from mnlfa.modelling.replacing import check_folder, check_table, refuse
 from mnlfa.modelling.saving import load, read_saved
-from mnlfa.modelling.scoring import COLUMNS, check_method
+from mnlfa.modelling.scoring import COLUMNS, beside_labels, check_method
+from mnlfa.replacing import check_folder, check_table, refuse
 from mnlfa.spreadsheets import write_csv
 
 _FIT_FILES = "fit.json", "parameters.csv", "scores.csv"
@@ -46,7 +45,7 @@ def fit(
         except InputError:
             raise refuse(saved) from None
     found = _read(data, model.definition, keep, options, scores, [cluster] if cluster else [])
-    with _blaming(data, model_file):
+    with blaming(data, model_file):
         result = model.fit(found.frame, se=se, cluster=cluster)
     out.mkdir(parents=True, exist_ok=True)
     scores.unlink(missing_ok=True)  # an earlier fit's must not stand beside this one
@@ -54,7 +53,7 @@ def fit(
     write_csv(result.parameters.reset_index(), parameters)
     console.print(str(result.summary()), "", saved, parameters, sep="\n")
     result.check_converged()
-    with _blaming(data):
+    with blaming(data):
         _write_scores(found, result.scores(found.frame, method), scores)
 
 
@@ -68,7 +67,7 @@ def score(
     if out.suffix.lower() not in (".csv", ".txt", ""):
         raise InputError(f"--out {out}: scores are written as CSV. End the name with .csv")
     found = _read(data, result.structure.definition, keep, options, out)
-    with _blaming(data):
+    with blaming(data):
         table = result.scores(found.frame, **how)
     out.parent.mkdir(parents=True, exist_ok=True)
     _write_scores(found, table, out)
@@ -109,7 +108,7 @@ def _read(
     texts: Sequence[str] = (),
 ) -> DataFile:
     """Read the data, and check that their scores can go where they are asked for."""
-    items, covariates = list(definition.items), list(definition.covariates)
+    items, covariates = list(definition.items), definition.other_columns
     found = read_file(path, items, covariates, definition.id, options, keep, texts)
     check_table(scores, COLUMNS, found.names)
     if scores.exists() and scores.samefile(path):
@@ -120,10 +119,7 @@ def _read(
 
 
 def _write_scores(found: DataFile, scores: pd.DataFrame, path: Path) -> None:
-    labels = found.labels.rename(
-        columns=lambda name: f"data_{name}" if plain(name) in scores else name
-    )
-    write_csv(labels.join(scores), path)
+    write_csv(beside_labels(found.labels, scores), path)
     notes = scores["note"].value_counts(sort=False)
     unscored = "".join(
         f"; {count:,} not: {note}" for note, count in notes.items() if note and count
@@ -146,7 +142,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 
 
 @contextmanager
-def _blaming(data: Path, model_file: Path | None = None) -> Iterator[None]:
+def blaming(data: Path, model_file: Path | None = None) -> Iterator[None]:
     """Run the estimator, and put the data's file name on errors that have none."""
     try:
         with event.install_listener("numba:compile", _Announcer()):

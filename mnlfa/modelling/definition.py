@@ -1,6 +1,6 @@
 """What a model says, before it has met any data."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self, get_args
 
@@ -8,16 +8,13 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from mnlfa.data.coding import FamilyName
 from mnlfa.data.columns import Code
-from mnlfa.data.names import plain
+from mnlfa.data.names import matching, plain
+from mnlfa.data.recoding import Codes, Recode
 from mnlfa.errors import InputError, suggest
 from mnlfa.formulas import Factor, expand
-from mnlfa.settings import Key, Section, SettingError, at
+from mnlfa.settings import Key, LenientSection, Names, SettingError, as_list, at, lower_keys
 
 MAX_ITEMS = 2_500
-
-
-def _as_list(value: Any) -> Any:
-    return list(value) if isinstance(value, list | tuple | set | range) else [value]
 
 
 def _for_all_columns(value: Any) -> Any:
@@ -49,15 +46,14 @@ def _sum_of(value: Any) -> Any:
 
 
 Formula = Annotated[str, BeforeValidator(_sum_of), AfterValidator(_check_formula)]
-Names = Annotated[list[str], BeforeValidator(_as_list)]
-Codes = Annotated[list[Code], BeforeValidator(_as_list)]
+Families = dict[str, Annotated[FamilyName, BeforeValidator(plain)]]
 CodesByColumn = Annotated[dict[str, Codes], BeforeValidator(_for_all_columns)]
 
 
-class Definition(Section):
+class Definition(LenientSection):
     """The keys of a model file, which are also the arguments of ``Model``."""
 
-    items: dict[str, Annotated[FamilyName, BeforeValidator(plain)]]
+    items: Families
     mean: Formula = ""
     variance: Formula = ""
     intercept_dif: dict[str, Formula] = {}
@@ -66,12 +62,13 @@ class Definition(Section):
     residual_dif: dict[str, Formula] = {}
     fixed: Annotated[dict[str, float], BeforeValidator(_dotted)] = {}
     equal: list[Names] = []
-    free: Annotated[list[Literal["mean", "logvar"]], BeforeValidator(_as_list)] = []
+    free: Annotated[list[Literal["mean", "logvar"]], BeforeValidator(as_list)] = []
     categorical: Names = []
     anchor: dict[str, Code] = {}
     codes: dict[str, Codes] = {}
     missing: CodesByColumn = {}
     not_missing: CodesByColumn = {}
+    recode: list[Recode] = []
     id: Names = []
 
     def of(self, table: str, name: str, default: Any = None) -> Any:
@@ -92,6 +89,17 @@ class Definition(Section):
         return {spelling: name in categorical for name, spelling in spellings.items()}
 
     @cached_property
+    def recode_columns(self) -> list[str]:
+        """The columns that say which rows are recoded."""
+        return list({plain(name): name for rule in self.recode for name in rule.where}.values())
+
+    @property
+    def other_columns(self) -> list[str]:
+        """All that must be read beside the items."""
+        names = [*self.recode_columns, *self.covariates]
+        return list({plain(name): name for name in names}.values())
+
+    @cached_property
     def _tables(self) -> dict[str, dict[str, Any]]:
         tables = {name: value for name, value in self if isinstance(value, dict)}
         return {name: {plain(k): v for k, v in table.items()} for name, table in tables.items()}
@@ -107,12 +115,8 @@ class Definition(Section):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, table: Any) -> Any:
-        if not isinstance(table, dict):
-            return table
-        lowered = {plain(key): value for key, value in table.items()}
-        if len(lowered) < len(table):
-            raise InputError("a key is there twice, in different letter case. Keep one.")
-        if isinstance(items := lowered.get("items"), dict):
+        lowered = lower_keys(table)
+        if isinstance(lowered, dict) and isinstance(items := lowered.get("items"), dict):
             if len(items) > MAX_ITEMS:
                 raise SettingError(
                     ("items",), f"{len(items):,} is over the limit of {MAX_ITEMS:,}. Use fewer."
@@ -128,7 +132,7 @@ class Definition(Section):
     def _check_names(self) -> Self:
         if not self.items:
             raise SettingError(("items",), 'there are none. Add some, as in y1 = "binary".')
-        covariates, everything = list(self.covariates), [*self.items, *self.covariates, "*"]
+        covariates, everything = list(self.covariates), [*self.items, *self.other_columns, "*"]
 
         def items_of(*families: str) -> list[str]:
             return [item for item, family in self.items.items() if family in families]
@@ -148,10 +152,25 @@ class Definition(Section):
             if names := getattr(self, table):
                 with at(table):
                     _check_each(names, known, kind)
+        for number, rule in enumerate(self.recode):
+            with at("recode", number):
+                find_items(rule.items, list(self.items))
+                for name in filter(lambda name: self.of("items", name), rule.where):
+                    raise InputError(f'"{name}" is an item, so it cannot say where to recode.')
         for key, factor in self._factors():
             if self.of("items", factor.name):
                 raise SettingError(key, f'"{factor.name}" is an item, so it cannot be a covariate.')
         return self
+
+
+def find_items(patterns: Sequence[str], items: Sequence[str]) -> list[str]:
+    """Return the items that some names or patterns mean, in their own order and spelling."""
+    found: set[int] = set()
+    for pattern in patterns:
+        if not (positions := matching(pattern, items)):
+            raise InputError(f'"{pattern}" is not an item. {suggest(pattern, items)}')
+        found.update(positions)
+    return [items[position] for position in sorted(found)]
 
 
 def _check_each(names: Any, known: Any, kind: str) -> None:

@@ -40,8 +40,7 @@ def parameter_table(
     notes = {place: "fixed" for place, _ in model.constraints.fixed}
     for number, group in enumerate(model.constraints.equal, 1):
         notes |= dict.fromkeys(group, f"equal {number}")
-    places = zip(model.slot.tolist(), model.column.tolist(), strict=True)
-    constraint = [notes.get(place, "") for place in places]
+    constraint = [notes.get(place, "") for place in model.position]
     se = np.where(np.equal(constraint, "fixed"), np.nan, errors)
     df = np.inf if outcome.n_clusters is None else outcome.n_clusters - 1
     with np.errstate(all="ignore"):

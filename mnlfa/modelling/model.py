@@ -1,19 +1,17 @@
 """A model that can be fitted to a DataFrame."""
 
-from contextlib import AbstractContextManager, nullcontext
-from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
+import tomli_w
 
 from mnlfa.arrays import IntArray
-from mnlfa.data.columns import as_code, key
+from mnlfa.atomic import write_text
+from mnlfa.cores import suitable_threads
 from mnlfa.data.files import Options, read_file
-from mnlfa.data.names import find_columns, plain
-from mnlfa.data.text_numbers import MISSING_MARKS
+from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.fitting import Estimator
 from mnlfa.estimation.inference import suspects, uncertainty
@@ -23,12 +21,10 @@ from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.fit import Fit
 from mnlfa.modelling.identification import check_identified
 from mnlfa.modelling.outcome import Outcome
-from mnlfa.modelling.sample import Sample, learn_sample
+from mnlfa.modelling.sample import Sample, learn_sample, number_labels
 from mnlfa.settings import naming_keys, read_toml
 
 _KINDS_OF_SE = ("observed", "sandwich")
-# Under this many parameters, waking BLAS threads costs more than they save.
-_SMALL_MODEL = 400
 
 
 class Model:
@@ -47,6 +43,14 @@ class Model:
         model._define(read_toml(Path(path))[1], path)
         return model
 
+    @classmethod
+    def of(cls, definition: Definition) -> Self:
+        return cls(**definition.model_dump(exclude_defaults=True))
+
+    def save(self, path: str | Path) -> None:
+        """Write a model file."""
+        write_text(Path(path), tomli_w.dumps(self.definition.model_dump(exclude_defaults=True)))
+
     def read(
         self,
         path: str | Path,
@@ -57,7 +61,7 @@ class Model:
     ) -> pd.DataFrame:
         """Read this model's columns as the commands do. Any ID comes first, as text."""
         definition, options = self.definition, Options(encoding, decimal, sheet)
-        others = [*definition.covariates, *more_columns]
+        others = [*definition.other_columns, *more_columns]
         found = read_file(Path(path), list(definition.items), others, definition.id, options)
         ids = set(map(plain, found.labels.columns))
         return found.labels.join(
@@ -78,7 +82,7 @@ class Model:
             se, clusters = "cluster", _number_clusters(data, cluster, sample)
         elif se == "sandwich":
             clusters = np.arange(len(sample.design))
-        with _suitable_threads(sample.structure.specification.slot.size):
+        with suitable_threads(sample.structure.specification.slot.size):
             check_identified(sample.structure, sample.responses, sample.design)
             return _estimate(sample, clusters, se, cluster)
 
@@ -137,33 +141,7 @@ def _estimate(sample: Sample, clusters: IntArray | None, se: str, cluster: str |
 
 
 def _number_clusters(data: pd.DataFrame, name: str, sample: Sample) -> IntArray:
-    labels = data.iloc[:, find_columns([name], data.columns.tolist())[name]][sample.is_used]
-    # Labels stay text, because 1.1 and 1.10 are different clusters.
-    places, spellings = pd.factorize(labels)
-    absent = {
-        *MISSING_MARKS,
-        *(key(as_code(c)) for c in sample.structure.definition.declared("missing", name)),
-    }
-    names = [None if key(as_code(label)) in absent else plain(label) for label in spellings]
-    clusters, distinct = pd.factorize(np.array([*names, None], object)[places])
-    if (unknown := np.flatnonzero(clusters < 0)).size:
-        raise InputError(
-            f"{name} is missing in {unknown.size:,} of the rows to fit, first in data row "
-            f"{np.flatnonzero(sample.is_used)[unknown[0]] + 1:,}. Give every row its cluster."
-        )
+    clusters, distinct = number_labels(data, name, sample, "cluster")
     if len(distinct) < 2:
         raise InputError(f"{name} is the same for everyone. Robust errors need many clusters.")
-    return clusters.astype(np.int64)
-
-
-def _suitable_threads(n_parameters: int) -> AbstractContextManager[Any]:
-    return (
-        _libraries().limit(limits=1, user_api="blas")
-        if n_parameters < _SMALL_MODEL
-        else nullcontext()
-    )
-
-
-@cache
-def _libraries() -> Any:
-    return ThreadpoolController()
+    return clusters

@@ -1,11 +1,10 @@
 """Find parameters by name or by pattern, and read the constraints that name them."""
 
-import re
 from functools import cached_property
 
 import numpy as np
 
-from mnlfa.data.names import plain
+from mnlfa.data.names import matching, plain
 from mnlfa.errors import InputError, closest
 from mnlfa.estimation.constraints import Constraints
 from mnlfa.estimation.families.base import ORDINAL
@@ -27,15 +26,7 @@ class ParameterNames:
         """Return the parameters that a name means. A star stands for any text."""
         if (number := self.index.get(_normal(pattern))) is not None:
             return [number]
-        found = []
-        if "*" in pattern:
-            # Each piece is taken at its first place, which keeps matching linear.
-            first, *middle, last = map(re.escape, plain(pattern).split("*"))
-            matcher = re.compile(
-                first + "".join(f"(?>.*?{piece})" for piece in middle) + f".*{last}"
-            )
-            found = [n for n, name in enumerate(self.all) if matcher.fullmatch(plain(name))]
-        if not found:
+        if not (found := matching(pattern, self.all)):
             close = closest(pattern, self.all)
             hint = f'Did you mean "{close}"?' if close else f'Names are like "{self.all[-1]}".'
             raise InputError(f'no parameter is named "{pattern}". {hint}')
@@ -64,7 +55,7 @@ class ParameterNames:
             taken.update(group)
             groups.append(group)
         self._check_thresholds(model, fixed, groups)
-        places = list(zip(model.slot.tolist(), model.column.tolist(), strict=True))
+        places = list(model.position)
         return Constraints(
             tuple((places[number], value) for number, value in fixed.items()),
             tuple(tuple(places[number] for number in group) for group in groups),

@@ -20,7 +20,7 @@ from mnlfa.modelling.simulating import each_item
 from mnlfa.reporting.chart import Chart
 from mnlfa.reporting.plot_style import palette, plot_style
 
-MAX_PANELS, _MAX_CURVES, _PANELS_PER_ROW, _POINTS = 24, 12, 4, 121
+MAX_PANELS, MAX_CURVES, _PANELS_PER_ROW, _POINTS = 24, 12, 4, 121
 _AXIS_LABELS = {
     "binary": "Probability",
     "ordinal": "Mean category",
@@ -89,8 +89,8 @@ def _values_to_draw(fit: Fit, by: By) -> dict[str, list[Code]]:
     for name, values in ({by: ()} if isinstance(by, str) else by or {}).items():
         coding = covariates[found := _find(name, covariates, "a covariate of the fit")]
         chosen[found] = list(np.array(values, object, ndmin=1)) or [*coding.levels, *coding.typical]
-    if np.prod([len(values) for values in chosen.values()]) > _MAX_CURVES:
-        raise InputError(f"that makes over {_MAX_CURVES} curves. Name fewer values.")
+    if np.prod([len(values) for values in chosen.values()]) > MAX_CURVES:
+        raise InputError(f"that makes over {MAX_CURVES} curves. Name fewer values.")
     return chosen
 
 

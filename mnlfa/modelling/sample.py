@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from mnlfa.arrays import BoolArray, FloatArray
+from mnlfa.arrays import BoolArray, FloatArray, IntArray
 from mnlfa.data.coding import learn_covariate, learn_item
-from mnlfa.data.columns import Code, Column, as_code, read_column, read_numbers
-from mnlfa.data.names import find_columns
+from mnlfa.data.columns import Code, Column, as_code, key, read_column, read_numbers
+from mnlfa.data.names import find_columns, plain
+from mnlfa.data.recoding import check_levels, recode
+from mnlfa.data.text_numbers import MISSING_MARKS
 from mnlfa.errors import InputError
 from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.structure import Structure
@@ -47,8 +49,8 @@ def read_columns(
     is_plain = [
         isinstance(kind, np.dtype) and kind.kind in "biuf" for kind in frame.dtypes.tolist()
     ]
-    plain = [at for at in positions.values() if is_plain[at]]
-    numbers = dict(zip(plain, frame.take(plain, axis=1).to_numpy(float).T, strict=True))
+    taken = [at for at in positions.values() if is_plain[at]]
+    numbers = dict(zip(taken, frame.take(taken, axis=1).to_numpy(float).T, strict=True))
     columns = {}
     for name, at in positions.items():
         codes = [*missing, *definition.declared("missing", name)]
@@ -59,7 +61,19 @@ def read_columns(
                 name, frame.iloc[:, at], codes, definition.declared("not_missing", name)
             )
         )
+    if definition.recode and (items := [name for name in columns if name in definition.items]):
+        others = read_recode_columns(frame, definition, missing)
+        for name in items:
+            rules = [rule for rule in definition.recode if rule.applies_to(name)]
+            columns[name] = recode(columns[name], rules, others)
     return columns
+
+
+def read_recode_columns(
+    frame: pd.DataFrame, definition: Definition, missing: Collection[Code] = ()
+) -> dict[str, Column]:
+    columns = read_columns(frame, definition.recode_columns, definition, missing)
+    return {plain(name): column for name, column in columns.items()}
 
 
 def check_size(n_rows: int, n_columns: int) -> None:
@@ -73,6 +87,10 @@ def check_size(n_rows: int, n_columns: int) -> None:
 def learn_sample(definition: Definition, frame: pd.DataFrame, place: object) -> Sample:
     """Learn the codes, levels and anchor from the rows that have covariates and some answer."""
     columns = read_columns(frame, [*definition.items, *definition.covariates], definition)
+    if definition.recode:
+        others = read_recode_columns(frame, definition)
+        with naming_keys(place):
+            check_levels(definition.recode, others)
     has_answer = ~np.logical_and.reduce([np.isnan(columns[i].values) for i in definition.items])
     lacks = {name: has_answer & np.isnan(columns[name].values) for name in definition.covariates}
     is_used = np.logical_and.reduce([has_answer, *(~rows for rows in lacks.values())])
@@ -105,6 +123,24 @@ def learn_sample(definition: Definition, frame: pd.DataFrame, place: object) -> 
     responses = np.column_stack(encode_answers(structure, columns))[rows]
     design = encode_design(structure, columns, len(frame))[rows]
     return Sample(structure, responses, design, is_used, int((~has_answer).sum()), missing)
+
+
+def number_labels(
+    frame: pd.DataFrame, name: str, sample: Sample, kind: str
+) -> tuple[IntArray, list[str]]:
+    """Return a number for each used row's label, and the labels. 1.1 and 1.10 are different."""
+    labels = frame.iloc[:, find_columns([name], frame.columns.tolist())[name]][sample.is_used]
+    places, spellings = pd.factorize(labels)
+    declared = sample.structure.definition.declared("missing", name)
+    absent = {key(as_code(code)) for code in (*MISSING_MARKS, *declared)}
+    names = [None if key(as_code(label)) in absent else plain(label) for label in spellings]
+    numbers, distinct = pd.factorize(np.array([*names, None], object)[places])
+    if (unknown := np.flatnonzero(numbers < 0)).size:
+        raise InputError(
+            f"{name} is missing in {unknown.size:,} of the rows to fit, first in data row "
+            f"{np.flatnonzero(sample.is_used)[unknown[0]] + 1:,}. Give every row its {kind}."
+        )
+    return numbers.astype(np.int64), distinct.tolist()
 
 
 def encode_answers(structure: Structure, columns: Mapping[str, Column]) -> list[FloatArray]:

@@ -9,6 +9,7 @@ from mnlfa.arrays import FloatArray
 from mnlfa.data.coding import CovariateCoding, ItemCoding
 from mnlfa.data.columns import Code
 from mnlfa.data.missing_codes import check_range
+from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.general.answers import one_by_one
 from mnlfa.estimation.general.likelihood import Likelihood
@@ -78,3 +79,8 @@ def score(
     with np.errstate(over="ignore"):
         values = moments[0], np.sqrt(moments[1]), n_answered, mean, np.exp(logvar), note
     return pd.DataFrame(dict(zip(COLUMNS, values, strict=True)), frame.index, copy=False)
+
+
+def beside_labels(labels: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+    labels = labels.rename(columns=lambda name: f"data_{name}" if plain(name) in scores else name)
+    return pd.concat([labels, scores], axis=1)

@@ -7,14 +7,15 @@ import numpy as np
 import pandas as pd
 
 from mnlfa.arrays import FloatArray
-from mnlfa.data.columns import Code
+from mnlfa.data.columns import Code, Column, as_code, read_column
 from mnlfa.data.missing_codes import check_range
 from mnlfa.data.names import plain, some
+from mnlfa.data.recoding import Recode, recode
 from mnlfa.errors import InputError
 from mnlfa.estimation.families.base import ItemSlots
 from mnlfa.estimation.families.dispatch import FAMILIES
 from mnlfa.estimation.specification import LOGVAR, MEAN
-from mnlfa.modelling.sample import check_size, encode_design, read_columns
+from mnlfa.modelling.sample import check_size, encode_design, read_columns, read_recode_columns
 from mnlfa.modelling.structure import Structure
 
 ETA = "eta"
@@ -61,6 +62,9 @@ def simulate(
             if item.codes
             else answers.astype(int if item.family == "count" else float)
         )
+        if rules := [rule for rule in structure.definition.recode if rule.applies_to(name)]:
+            others = read_recode_columns(persons.iloc[rows], structure.definition)
+            drawn[name] = _before_recoding(name, drawn[name], rules, others)
     drawn["true_eta" if plain(ETA) in map(plain, [*drawn, *columns]) else ETA] = eta
     new = pd.DataFrame(drawn, rows).reindex(range(len(persons))).set_axis(persons.index)
     replaced = set(map(plain, drawn))
@@ -79,11 +83,28 @@ def each_item(
         slots = ItemSlots(*(design @ part for part in model.item(coefficients, item)))
         if (crossed := np.flatnonzero((np.diff(slots.extra) >= 0).any(axis=1))).size:
             raise InputError(
-                f"the thresholds of {name} cross at {crossed.size:,} of these covariate "
-                "values, which "
-                "lie outside those of its fit. Use values nearer to them."
+                f"the thresholds of {name} cross at {crossed.size:,} of these covariate values, "
+                "which lie outside those of its fit. Use values nearer to them."
             )
         yield name, slots
+
+
+def _before_recoding(
+    name: str, answers: np.ndarray, rules: list[Recode], others: dict[str, Column]
+) -> np.ndarray:
+    """Write answers in codes that the rules turn back into them."""
+    wanted = read_column(name, pd.Series(answers), ())
+    written, is_left = answers.astype(object), np.ones(answers.size, bool)
+    for code in [None, *(as_code(old) for rule in rules for old in rule.values)]:
+        trial = wanted if code is None else Column(name, np.zeros(answers.size), [code])
+        fits = is_left & (recode(trial, rules, others).keys() == wanted.keys())
+        written[fits], is_left = answers[fits] if code is None else code, is_left & ~fits
+    if is_left.any():
+        raise InputError(
+            f"after its recodes, {name} cannot be {written[is_left][0]} in some of these rows. "
+            "Simulate from a fit to data that are recoded already."
+        )
+    return pd.Series(written).infer_objects().to_numpy()
 
 
 def _decode(places: FloatArray, codes: list[Code]) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from itertools import product
@@ -61,16 +62,27 @@ class Structure:
             model = replace(model, constraints=self.names.constraints(definition, model))
         self.specification = model
 
+    @property
+    def column_parts(self) -> list[tuple[Part, ...]]:
+        return list(self._columns)
+
+    def with_specification(self, model: Specification) -> "Structure":
+        """Return these items and design columns under another model."""
+        other = copy(self)
+        other.specification = model
+        other.names = ParameterNames(model.names(list(self.items), self.column_names))
+        return other
+
     def design(self, values: Mapping[str, FloatArray], n_rows: int) -> FloatArray:
         """Return the constant, and each term less its value at the anchor."""
-        return np.asarray(self._terms(values, n_rows) - self._origin)
+        return np.asarray(self.terms(values, n_rows) - self._origin)
 
     @cached_property
     def _origin(self) -> FloatArray:
         anchor = {name: np.array([found.anchor]) for name, found in self.covariates.items()}
-        return np.asarray(np.r_[0, self._terms(anchor, 1)[0, 1:]])
+        return np.asarray(np.r_[0, self.terms(anchor, 1)[0, 1:]])
 
-    def _terms(self, values: Mapping[str, FloatArray], n_rows: int) -> FloatArray:
+    def terms(self, values: Mapping[str, FloatArray], n_rows: int) -> FloatArray:
         terms = np.ones((n_rows, len(self._columns)))
         for parts, column in self._columns.items():
             for name, level in parts:

@@ -41,7 +41,7 @@ class Summary:
                 subsequent_indent=" " * 17,
                 break_on_hyphens=False,
             )
-            for name, text in self._facts()
+            for name, text in self.facts()
         ]
         table, remark = self._table()
         return "\n".join([*facts, "", table.to_string(index_names=False), *filter(None, [remark])])
@@ -49,12 +49,12 @@ class Summary:
     def _repr_html_(self) -> str:
         facts = "".join(
             f'<tr><th>{name}</th><td style="text-align: left">{html.escape(text)}</td></tr>'
-            for name, text in self._facts()
+            for name, text in self.facts()
         )
         table, remark = self._table()
         return f"<table>{facts}</table>{table.to_html(index_names=False, border=0)}<p>{remark}</p>"
 
-    def _facts(self) -> list[tuple[str, str]]:
+    def facts(self) -> list[tuple[str, str]]:
         fit, outcome, structure = self._fit, self._fit.outcome, self._fit.structure
         families = Counter(item.family for item in structure.items.values())
         absent = 1 - outcome.n_answers / (outcome.n_persons * len(structure.items))

@@ -5,7 +5,9 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from pylatexenc.latexencode import get_builtin_uni2latex_dict
@@ -18,6 +20,9 @@ UNDEFINED = "\N{EM DASH}"
 _ROWS_ON_A_PAGE = 40
 _LONG_TEXT = 30  # characters, past which a LaTeX column wraps
 _MOST_DECIMALS = 12
+_COEFFICIENTS = "estimate", "se", "ci_low", "ci_high"
+_HEADINGS = {name: name.upper() for name in ("se", "rmsea", "cfi", "tli", "srmr")}
+_HEADINGS |= {"chi_square": "χ²", "ci_low": "95% from", "ci_high": "to"}
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,28 @@ class Table:
 
     def _repr_html_(self) -> str:
         return str(macros().table(self))
+
+
+def tabulate(caption: str, numbers: pd.DataFrame, decimals: int = 2) -> Table:
+    """Word a frame whose text columns come first. A column named p holds p-values."""
+
+    def spell(name: str, value: Any) -> str:
+        if pd.isna(value):
+            return UNDEFINED
+        if name in ("p", "level"):
+            return f"{value:.3f}" if value >= 0.01 else f"{value:.2g}" if value > 1e-9 else "<1e-9"
+        if isinstance(value, float):
+            # Coefficients are in users' units, and can be of any size.
+            is_small = name in _COEFFICIENTS and "se" in numbers and 0 < abs(value) < 0.01
+            return f"{value:.2g}" if is_small else spell_number(value, decimals)
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    shown = {
+        _HEADINGS.get(str(name), str(name)): [spell(str(name), v) for v in c.tolist()]
+        for name, c in numbers.items()
+    }
+    n_labels = len(list(takewhile(lambda kind: kind.kind not in "iuf", numbers.dtypes)))
+    return Table(caption, pd.DataFrame(shown, dtype=object), n_labels, numbers)
 
 
 def spell_number(value: float, decimals: int, error: float = math.nan) -> str:

@@ -6,7 +6,8 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
 
-from mnlfa.arrays import FloatArray
+from mnlfa.arrays import FloatArray, IntArray
+from mnlfa.compiled import kernel
 from mnlfa.errors import InputError, suggest
 from mnlfa.settings import Section, SettingError
 
@@ -37,7 +38,7 @@ class Covariate(Section):
 
         def draw(group: Any, generator: np.random.Generator) -> FloatArray:
             uniform = generator.random(size) * _UNDER_ONE + (group if len(supports) > 1 else 0)
-            return values.take(steps[1:].searchsorted(uniform, side="right"))
+            return values.take(_count_passed(steps[1:], uniform))
 
         return draw
 
@@ -199,5 +200,15 @@ def grouper(name: str, covariates: Mapping[str, Covariate]) -> Callable[[Drawn],
     if not isinstance(parent, Categories):
         return lambda drawn: 0
     order = np.argsort(parent.values)
-    rising = np.sort(parent.values)
-    return lambda drawn: order.take(rising.searchsorted(drawn[given]))
+    rising = np.sort(np.array(parent.values, float))
+    return lambda drawn: order.take(_count_passed(rising[1:], drawn[given]))
+
+
+@kernel
+def _count_passed(steps: FloatArray, values: FloatArray) -> IntArray:
+    """With so few steps, a binary search would spend its time on mispredicted branches."""
+    counts = np.zeros(values.size, np.int64)
+    for step in steps:
+        for person in range(values.size):
+            counts[person] += values[person] >= step
+    return counts

@@ -1,0 +1,1 @@
+"""Exploratory factor analysis of categorical items: arrays in, frozen records out."""
