@@ -7,12 +7,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from mnlfa.atomic import write_text
-from mnlfa.replacing import check_folder, refuse
-
-_RECORD = ".written.json"  # the checksums that each file may have
+from mnlfa.replacing import RECORD, check_folder, recorded_files, refuse
 
 
 class OutputFolder:
@@ -47,12 +43,7 @@ class OutputFolder:
 
     def _unchanged(self, wanted: Iterable[str]) -> dict[str, Path]:
         """Return the earlier files, unless one has changed or another is in the way."""
-        record, recorded = self._path / _RECORD, {}
-        if record.exists():
-            try:
-                recorded = TypeAdapter(dict[str, list[str]]).validate_json(record.read_bytes())
-            except ValidationError:
-                raise refuse(record) from None
+        recorded = recorded_files(self._path)
         paths = {name: self._path / name for name in [*wanted, *recorded] if ".." not in name}
         found = {
             n: path for n, path in paths.items() if path.exists() and self._path in path.parents
@@ -67,7 +58,7 @@ class OutputFolder:
         for files in versions:
             for name, path in sorted(files.items()):
                 checksums.setdefault(name, []).append(_checksum(path))
-        write_text(self._path / _RECORD, json.dumps(checksums, indent=1))
+        write_text(self._path / RECORD, json.dumps(checksums, indent=1))
 
 
 def _checksum(path: Path) -> str:

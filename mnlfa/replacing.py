@@ -4,8 +4,12 @@ import csv
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError
+
+RECORD = ".written.json"
 
 
 def check_folder(folder: Path) -> None:
@@ -17,6 +21,8 @@ def check_table(path: Path, columns: Sequence[str], copied: Collection[str] = ()
     """Refuse a file unless it has ``columns``, after any that can be ``copied`` again."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --out another place.")
+    if path.name in recorded_files(path.parent):
+        raise refuse(path)
     if not path.is_file() or not path.stat().st_size:
         return
     with path.open(encoding="utf-8", errors="replace") as file:
@@ -26,6 +32,16 @@ def check_table(path: Path, columns: Sequence[str], copied: Collection[str] = ()
     is_copied = all(name in known or name.removeprefix("data_") in known for name in others)
     if header[-len(columns) :] != list(columns) or not is_copied:
         raise refuse(path)
+
+
+def recorded_files(folder: Path) -> dict[str, list[str]]:
+    """Return the checksums that each file of an ``OutputFolder`` may have."""
+    if not (record := folder / RECORD).exists():
+        return {}
+    try:
+        return TypeAdapter(dict[str, list[str]]).validate_json(record.read_bytes())
+    except ValidationError:
+        raise refuse(record) from None
 
 
 def refuse(path: Path) -> InputError:

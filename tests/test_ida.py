@@ -9,7 +9,9 @@ from helpers import reference_case, snapshot
 
 import mnlfa
 from mnlfa import ida
+from mnlfa.ida.cautions import cautions
 from mnlfa.ida.example import DEPRESSION, true_parameters
+from mnlfa.ida.figures import trends
 
 ITEMS = dict.fromkeys(DEPRESSION[:9] + DEPRESSION[15:], "binary")
 DATA = ida.example_data()
@@ -233,6 +235,7 @@ def test_the_command_leaves_a_report_and_a_model_that_fit_accepts(mnlfa_cli, ope
     np.testing.assert_allclose(pd.read_csv(tmp_path / "s.csv").score, scores.score, atol=1e-6)
     assert tomllib.loads((out / "model.toml").read_text())["anchor"]["age"] == 18
 
+    assert mnlfa_cli(*again[:-1], out).status == 2
     (out / "model.toml").write_text("# my own edit")
     before = snapshot(out)
     assert "model.toml holds something" in mnlfa_cli(*command).err
@@ -243,3 +246,37 @@ def test_the_command_leaves_a_report_and_a_model_that_fit_accepts(mnlfa_cli, ope
     assert 'drop_items = ["tired"' in page.inner_text("main")
     page.select_option("#decisions select[name=decision]", "added")
     assert "dep2.intercept:sex" in page.inner_text("#decisions tbody")
+
+
+def test_the_legend_names_the_right_line():
+    panel = trends(example().data, example().description).axes[1]
+    legend = panel.get_legend()
+    names = [text.get_text() for text in legend.get_texts()]
+    colour = legend.legend_handles[names.index("tired")].get_color()
+    assert {max(line.get_xdata()) for line in panel.lines if line.get_color() == colour} == {17}
+
+
+def test_an_item_that_one_study_never_endorses_does_not_become_the_anchor():
+    data = DATA.assign(dep1=DATA.dep1.mask(DATA.study == "B", 0))
+    result = ida.run(data, small_plan(factors=1, min_loading=0.1))
+    assert "dep1" not in result.built.fit.structure.items
+    assert result.scores.score.corr(DATA.true_score) > 0.84
+    assert any("study is clear DIF" in text for text in cautions(result))
+
+
+def test_a_lone_link_is_not_reported_as_free_of_dif():
+    items = dict.fromkeys(["dep1", "dep6", "dep7", "dep8", "anx14", "anx15"], "binary")
+    plan = small_plan(items=items, factors=1, force_items="*", drop_terms="*:sex")
+    result = ida.run(DATA.assign(sex=DATA.sex.mask(DATA.study == "A")), plan)
+    assert np.isnan(result.built.dif.loc["dep1", "study"])
+    text = " ".join(cautions(result))
+    assert "Only dep1 can tie study C" in text
+    assert "100% of the records of study A have no score" in text
+
+
+def test_scores_rise_with_the_marker_and_a_rare_level_is_scored():
+    flipped = DATA.assign(**{item: 1 - DATA[item].clip(0, 1) for item in [*ITEMS][2:]})
+    flipped["site"] = np.where(DATA.index.isin([1, 30, 60]), "first", np.where(DATA.sex, "x", "y"))
+    result = ida.run(flipped, small_plan(marker="dep1", covariates="age + study + site", seed=3))
+    assert result.scores.score.corr(DATA.true_score) > 0.84
+    assert (result.scores.score.count(), result.built.fit.anchor["site"]) == (len(DATA), "x")

@@ -27,6 +27,13 @@ class Fit:
     eap: FloatArray  # (n_persons,): the posterior mean of eta
     eap_sd: FloatArray  # (n_persons,)
 
+    def reversed(self, specification: Specification) -> "Fit":
+        """Return the same fit with eta pointing the other way."""
+        parameters = np.where(specification.changes_sign, -self.parameters, self.parameters)
+        return replace(
+            self, parameters=parameters, marginal_mean=-self.marginal_mean, eap=-self.eap
+        )
+
 
 class Estimator:
     """Fits models to one data set, sharing the work that they have in common.
@@ -72,10 +79,7 @@ class Estimator:
         mean_loading, _, mean, marginal_variance = overview(
             specification, problem, optimum.parameters
         )
-        if mean_loading < 0 and specification.can_be_reversed:
-            parameters = np.where(specification.changes_sign, -parameters, parameters)
-            eap, mean = -eap, -mean
-        return Fit(
+        fit = Fit(
             status=optimum.status,
             loglik=optimum.evaluation.loglik,
             iterations=optimum.iterations,
@@ -85,6 +89,8 @@ class Estimator:
             eap=eap,
             eap_sd=np.sqrt(variance),
         )
+        is_reversed = mean_loading < 0 and specification.can_be_reversed
+        return fit.reversed(specification) if is_reversed else fit
 
     def problem(self, specification: Specification) -> Problem:
         if specification not in self._problems:

@@ -2,9 +2,14 @@
 
 from collections.abc import Iterator
 
+import pandas as pd
+
+from mnlfa.ida.building import explain_unbounded
+from mnlfa.ida.search import ITEM_DROPPED
 from mnlfa.ida.workflow import Result
 
 _POOR_RMSEA, _POOR_CFI, _UNSTABLE = 0.08, 0.90, 0.98
+_MANY_UNSCORED, _FEW_ANCHORS = 0.25, 2
 _REMEDIES = {
     "trend": "has a trend unlike the other items'. Keep it only if theory expects that",
     "reversed": "seems to be keyed the other way. If so, recode it",
@@ -36,14 +41,33 @@ def cautions(result: Result) -> Iterator[str]:
                 f"{has_dif.sum():.0f} of {has_dif.count()} items have DIF by {name}. With so few "
                 "anchors the data cannot tell DIF from impact, so name trusted ones in drop_terms."
             )
-    decisions = built.decisions[built.decisions["decision"].str.endswith(" fit")]
-    if failed := [name for name in decisions["effect"].unique() if name not in built.effects]:
+    yield from _weak_links(result)
+    decisions = built.decisions
+    for effect in decisions["effect"][decisions["decision"] == ITEM_DROPPED]:
+        yield f"{explain_unbounded(effect)} The item was dropped."
+    if failed := decisions["effect"][decisions["decision"].str.endswith(" fit")].tolist():
+        yield f"No model could be fitted with {', '.join(failed)}, which may still be real."
+    unscored = pd.Series(result.scores["note"].to_numpy() != "").groupby(data.all_studies).mean()
+    for study, share in unscored[unscored > _MANY_UNSCORED].items():
         yield (
-            f"No model could be fitted with {', '.join(failed)}, as happens when nobody in a group "
-            "gives some answer. These are left out, and may be real."
+            f"{share:.0%} of the records of {plan.study} {study} have no score, as they lack a "
+            "covariate or answered no item of the model."
         )
     stability = result.checks.stability
     if n_failed := (stability["problem"] != "").sum():
         yield f"A fit failed in {n_failed} of the {len(stability)} fresh calibration samples."
     if (lowest := stability[["refit r", "rebuilt r"]].min().min()) < _UNSTABLE:
         yield f"Scores from another calibration sample correlate only {lowest:.3f} with these."
+
+
+def _weak_links(result: Result) -> Iterator[str]:
+    plan, dif = result.data.plan, result.built.dif
+    is_asked = result.description.asked.loc[dif.index] > 0
+    has_dif = (dif[[name for name in dif.columns if plan.is_study(name)]] == 1).any(axis=1)
+    is_anchor = (is_asked.sum(axis=1) > 1) & ~has_dif
+    for study, own in is_asked.items() if is_asked.shape[1] > 1 else ():
+        if 0 < len(anchors := dif.index[own & is_anchor]) <= _FEW_ANCHORS:
+            yield (
+                f"Only {' and '.join(anchors)} can tie {plan.study} {study} to the others. Any DIF "
+                "there would pass for a difference between the studies."
+            )

@@ -20,7 +20,7 @@ from mnlfa.modelling.fit import Fit
 from mnlfa.modelling.model import Model
 
 _FORMULAS = {"mean", "variance", "intercept_dif", "loading_dif", "threshold_dif", "residual_dif"}
-_FORMULAS |= {"fixed", "equal", "free"}
+_FORMULAS |= {"fixed", "equal", "free", "marker"}
 _STABILITY = ["refit r", "refit rms", "rebuilt r", "rebuilt rms"]
 
 

@@ -46,9 +46,9 @@ class Tester:
             self._trials[effects] = Trial(effects, found.status, found.loglik, coefficients)
         return self._trials[effects]
 
-    def score_tests(self, trial: Trial, additions: Sequence[Effects]) -> list[Test]:
-        """Test each addition without fitting it. An item's additions should stand together."""
-        tests: list[Test] = []
+    def score_tests(self, trial: Trial, additions: Sequence[Effects]) -> list[Test | None]:
+        """Test each addition without fitting it. One that is not identified gets None."""
+        tests: list[Test | None] = []
         estimator, start = self._estimator(), 0
         while start < len(additions):
             stop, together = start, Effects()
@@ -68,7 +68,9 @@ class Tester:
                 ridge = 1e-10 * complete[block].trace() * np.eye(own.size)
                 shares, axes = eigh(efficient[block], complete[block] + ridge, check_finite=False)
                 statistic = ((gradient[own] @ axes) ** 2 / shares.clip(_LEAST_SHARE)).sum()
-                tests.append(_chi_square(statistic, own.size, "score"))
+                is_suspect = abs(shares).min() < _LEAST_SHARE / 10
+                is_lost = is_suspect and self._candidates.why_unidentified(trial.effects | addition)
+                tests.append(None if is_lost else _chi_square(statistic, own.size, "score"))
             start = stop
         return tests
 

@@ -19,7 +19,7 @@ from mnlfa.modelling.sample import read_columns
 _RARE_SHARE, _RARE_COUNT = 0.05, 10
 # A study lacks a category by design, and not by chance, if the others predict it this many.
 _MANY_EXPECTED = 20
-_MOST_TIMES, _MOST_GROUPS = 40, 4
+_MOST_TIMES, _MOST_GROUPS, _FEWEST_SHARED = 40, 4, 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -58,6 +58,7 @@ def describe(data: Pooled) -> Description:
     flags = [
         *(flag for _, flag in sorted(departures(data, endorsed, pace), reverse=True)),
         *_reversed(data, endorsed, pace),
+        *_opposite_studies(data, frame.groupby(data.study).mean().T),
         *_odd_codes(data),
         *_sparse(data),
     ]
@@ -163,6 +164,19 @@ def _reversed(data: Pooled, endorsed: FloatArray, pace: FloatArray) -> Iterator[
         for study in np.flatnonzero(min(sides, key=np.sum)).tolist():
             detail = "it goes with the other items in the opposite way to elsewhere"
             yield data.items[item], data.studies[study], "reversed", detail
+
+
+def _opposite_studies(data: Pooled, shares: pd.DataFrame) -> Iterator[tuple[str, ...]]:
+    """A study with every item reversed shows only in which items are the common ones."""
+    for number, label in enumerate(data.studies):
+        others = shares.drop(columns=number).mean(axis=1)
+        both = pd.concat([shares[number], others], axis=1).dropna()
+        if (
+            len(both) >= _FEWEST_SHARED
+            and both.std().min() > 0.05
+            and both.corr().to_numpy()[0, 1] < -0.7
+        ):
+            yield "every item", label, "reversed", "its common items are the rare ones elsewhere"
 
 
 def _counts(data: Pooled, answers: FloatArray, study: IntArray, n_categories: int) -> IntArray:

@@ -95,7 +95,7 @@ class Candidates:
             return str(error)
         return ""
 
-    def definition(self, effects: Effects) -> Definition:
+    def definition(self, effects: Effects, marker: str | None = None) -> Definition:
         """Return the same model in the data's own units."""
         formulas = {
             slot: self._formula([e for e in self.all if e in effects and e.slot == slot])
@@ -108,7 +108,7 @@ class Candidates:
         for kind, table in enumerate(["intercept_dif", "loading_dif"]):
             own = {slot: text for slot, text in formulas.items() if slot >= 0 and slot % 2 == kind}
             keys[table] = {self.items[slot // 2]: text for slot, text in own.items()}
-        return self._data.definition(self.items, **keys)
+        return self._data.definition(self.items, marker=marker, **keys)
 
     def _standardised(self, is_used: np.ndarray) -> FloatArray:
         """Every term comes with those that it contains, so origins and units change no model."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import cycle
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -49,24 +48,21 @@ def trends(data: Pooled, description: Description) -> Chart:
         f"The logit of endorsing each item by {data.plan.time}, over all records, smoothed by a "
         "local line. Items whose trend is flagged are named, with their unsmoothed logits."
     )
+    colours = dict(zip(flagged.explode().unique(), cycle(palette(9)[::2])))
     with plot_style():
         chart, panels = _panels(len(data.studies), numbers, caption, 2.7)
         for panel, study in zip(panels, data.studies, strict=False):
-            own = list(flagged.get(study, []))
-            colours = dict(zip(own, cycle(palette(9)[::2])))
+            named = {}
             for item, rows in numbers[numbers["study"] == study].groupby("item", sort=False):
                 numbers.loc[rows.index, "smoothed"] = smoothed = _smooth(rows)
-                look: dict[str, Any] = {
-                    "marker": "_" if len(rows) == 1 else "",
-                    "color": "#AAAAAA",
-                    "lw": 0.6,
-                }
-                if item in colours:
-                    look = {"color": colours[item], "lw": 1.6, "zorder": 3, "label": item}
+                marker = "_" if len(rows) == 1 else ""
+                (line,) = panel.plot(rows["time"], smoothed, marker=marker, color="#AAA", lw=0.6)
+                if item in flagged.get(study, ()):
+                    line.set(color=colours[item], linewidth=1.6, zorder=3)
                     panel.plot(rows["time"], rows["logit"], "o", color=colours[item], ms=2.5)
-                panel.plot(rows["time"], smoothed, **look)
-            if own:
-                panel.legend(panel.get_legend_handles_labels()[0], list(map(str, own)))
+                    named[str(item)] = line
+            if named:
+                panel.legend(named.values(), named.keys())
             panel.set(title=f"{data.plan.study} {study}", xlabel=data.plan.time, ylabel="Logit")
         _finish(chart)
     return chart

@@ -10,16 +10,20 @@ import pandas as pd
 
 from mnlfa.arrays import BoolArray, FloatArray, IntArray
 from mnlfa.data.coding import learn_covariate
-from mnlfa.data.columns import Code, Column, as_code, read_column, spell
+from mnlfa.data.columns import Code, Column, as_code, key, read_column, spell
 from mnlfa.data.missing_codes import check_for_missing_codes
 from mnlfa.data.names import find_columns
-from mnlfa.errors import InputError
+from mnlfa.errors import InputError, closest
 from mnlfa.ida.plan import Plan, spell_term
 from mnlfa.modelling.definition import Definition, find_items
 from mnlfa.modelling.fit import Fit
+from mnlfa.modelling.identification import check_linked
 from mnlfa.modelling.sample import Sample, learn_sample, number_labels, read_columns
+from mnlfa.modelling.scoring import score
+from mnlfa.modelling.structure import Structure
 
 MAX_RECORDS = 1_000_000
+_RARE_LEVEL = 0.1  # of the largest
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,6 +39,8 @@ class Pooled:
     time: FloatArray
     criteria: pd.DataFrame
     anchor: dict[str, Code]
+    levels: list[FloatArray]  # for each categorical covariate, the place of each record's level
+    all_studies: "pd.Series[str]"  # for each row of ``frame``
     n_shared_ids: int  # which stand in several studies, and count as several persons
     is_drawn: BoolArray
 
@@ -71,12 +77,19 @@ class Pooled:
         order = np.lexsort([*contents, self.time, self.person])
         is_drawn = np.zeros(order.size, bool)
         is_drawn[order[sizes.cumsum() - sizes + picks]] = True
+        # A level that the fit has not seen could not be scored.
+        for places in self.levels:
+            for level in np.setdiff1d(places, places[is_drawn]):
+                record = order[places[order] == level][0]
+                is_drawn[self.person == self.person[record]], is_drawn[record] = False, True
         return replace(self, is_drawn=is_drawn)
 
     def scores(self, fit: Fit, method: str | None = None) -> pd.DataFrame:
         """Step 4: score every record with a fit's frozen parameters."""
         # Values were checked over all the records, of which the fit saw only some.
-        return fit.scores(self.frame, method or self.plan.scores, extrapolate=True)
+        method, structure = method or self.plan.scores, fit.structure
+        fit.check_converged()
+        return score(structure, fit.estimates, self.frame, method, (), True, ~self.sample.is_used)
 
     def definition(self, items: Sequence[str], **formulas: Any) -> Definition:
         """Return a model that can be fitted to the calibration sample and score every record."""
@@ -123,10 +136,16 @@ def harmonise(data: pd.DataFrame, plan: Plan) -> Pooled:
     sample = learn_sample(definition, data, "the plan")
     find_columns([plan.id, plan.study, plan.time, *plan.criteria], data.columns.tolist())
 
+    check_linked(list(sample.structure.items), ~np.isnan(sample.responses))
+    _check_recoded_words(data, plan)
+    covariates = sample.structure.covariates
+    values = {
+        name: covariates[name].encode(column.only(sample.is_used))[sample.is_used]
+        for name, column in read_columns(data, covariates, definition).items()
+    }
+
     def read(name: str) -> Column:
-        series = data.iloc[:, find_columns([name], data.columns.tolist())[name]]
-        declared = plan.declared("missing", name), plan.declared("not_missing", name)
-        return read_column(name, series, *declared).only(sample.is_used)
+        return _read(data, plan, name).only(sample.is_used)
 
     def numbers(name: str) -> FloatArray:
         values, allowed = (column := read(name)).numbers(), plan.declared("not_missing", name)
@@ -146,7 +165,9 @@ def harmonise(data: pd.DataFrame, plan: Plan) -> Pooled:
         person=person,
         time=numbers(plan.time),
         criteria=pd.DataFrame({name: numbers(name) for name in plan.criteria}),
-        anchor=_anchor(data, sample),
+        anchor=_anchor(sample.structure, values),
+        levels=[values[name] for name, coding in covariates.items() if coding.levels],
+        all_studies=_labels(_read(data, plan, plan.study)),
         n_shared_ids=int((np.bincount(persons % len(labels)) > 1).sum()),
         is_drawn=np.empty(0, bool),
     ).redrawn(0)
@@ -171,13 +192,42 @@ def _id_order(label: str) -> tuple[float, str]:
     return np.inf if isinstance(code, str) else code, label
 
 
-def _anchor(data: pd.DataFrame, sample: Sample) -> dict[str, Code]:
-    """Set the scale once, so that every calibration sample gives scores on it."""
-    structure, anchor = sample.structure, {}
-    columns = read_columns(data, structure.covariates, structure.definition)
+def _anchor(structure: Structure, values: dict[str, FloatArray]) -> dict[str, Code]:
+    """Set the scale once, at values that are common, so that every calibration sample shares it."""
+    anchor: dict[str, Code] = {}
     for name, coding in structure.covariates.items():
-        values, value = columns[name].values[sample.is_used], coding.anchor
-        if value and structure.definition.of("anchor", name) is None:
-            value = float(np.unique(values)[abs(np.unique(values) - value).argmin()])
-        anchor[name] = coding.levels[0] if coding.levels else value
+        found, counts = np.unique(values[name], return_counts=True)
+        if structure.definition.of("anchor", name) is not None:
+            anchor[name] = coding.levels[0] if coding.levels else coding.anchor
+        elif coding.levels:
+            anchor[name] = coding.levels[(counts > _RARE_LEVEL * counts.max()).argmax()]
+        else:
+            anchor[name] = coding.anchor and float(found[abs(found - coding.anchor).argmin()])
     return anchor
+
+
+def _read(data: pd.DataFrame, plan: Plan, name: str) -> Column:
+    series = data.iloc[:, find_columns([name], data.columns.tolist())[name]]
+    declared = plan.declared("missing", name), plan.declared("not_missing", name)
+    return read_column(name, series, *declared)
+
+
+def _labels(column: Column) -> "pd.Series[str]":
+    found = column.distinct()
+    return pd.Series(column.places(found, "levels")).map(dict(enumerate(map(spell, found))))
+
+
+def _check_recoded_words(data: pd.DataFrame, plan: Plan) -> None:
+    """A misspelt answer would be left as it was."""
+    targets: set[Code] = set()
+    for number, rule in enumerate(plan.recode, 1):
+        words = {key(code) for code in map(as_code, rule.values) if isinstance(code, str)}
+        items = filter(rule.applies_to, plan.candidate_items) if words else ()
+        found = targets.union(*(map(key, _read(data, plan, item).distinct()) for item in items))
+        for word in words - found:
+            if close := closest(word, found - words):
+                raise InputError(
+                    f'recode {number} of the plan lists "{word}", which nobody answered. Did you '
+                    f'mean "{close}"? If not, remove it.'
+                )
+        targets |= {key(as_code(code)) for code in rule.values.values()}

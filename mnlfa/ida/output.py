@@ -35,7 +35,7 @@ def save(
     calibration = columns(
         plan.id, plan.study, plan.time, *definition.other_columns, *definition.items
     )
-    flagged = result.description.flags["item"].unique()[:2].tolist()
+    flagged = result.description.flags["item"][:1].tolist()
     with OutputFolder(folder, FILES).writing() as scratch:
         fit.save(scratch / "fit.json")
         write_csv(fit.parameters.reset_index(), scratch / "parameters.csv")

@@ -17,9 +17,9 @@ from mnlfa.data.recoding import Codes, Recode
 from mnlfa.errors import InputError
 from mnlfa.exploratory.factor_count import MAX_FACTORS
 from mnlfa.formulas import expand, quote
-from mnlfa.modelling.definition import CodesByColumn, Definition, Families, Formula, find_items
+from mnlfa.modelling.definition import CodesByColumn, Definition, Formula, WithItems, find_items
 from mnlfa.modelling.parameter_names import ParameterNames
-from mnlfa.settings import LenientSection, Names, SettingError, at, naming_keys, read_toml
+from mnlfa.settings import Names, SettingError, at, naming_keys, read_toml
 
 MAX_ITEMS, MAX_TERMS, FEWEST_ITEMS = 150, 40, 3
 _DEFAULT_ALPHA = {"purified": 0.05, "paper": 0.01}
@@ -28,13 +28,12 @@ Term = tuple[str, ...]  # the covariates that it multiplies, in the plan's order
 Share = Annotated[float, Field(gt=0, lt=1)]
 
 
-class Plan(LenientSection):
+class Plan(WithItems):
     """The keys of a plan file. docs/ida.md describes each."""
 
     id: str
     study: str
     time: str
-    items: Families
     covariates: Formula
     title: str = "Integrative data analysis"
     seed: Annotated[int, Field(ge=0)] = 1
@@ -113,7 +112,9 @@ class Plan(LenientSection):
 
     def definition(self, items: Sequence[str], **keys: Any) -> Definition:
         """Return a model of some items, which reads the data as the plan says."""
-        bare = {"items": {item: self.items[item] for item in items}, "id": self.id} | keys
+        bare = {key: value for key, value in keys.items() if key not in ("anchor", "categorical")}
+        bare["items"] = {item: self.items[item] for item in items}
+        bare["id"] = [self.id, self.study, self.time]
         rules = [
             rule.model_copy(update={"items": own})
             for rule in self.recode

@@ -11,6 +11,7 @@ from mnlfa.ida.effects import Candidates, Effect, Effects
 from mnlfa.modelling.hypotheses import Test
 
 IMPACT, DIF, SIMULTANEOUS = "1 impact", "2 DIF", "3 simultaneous"
+UNIDENTIFIED, ITEM_DROPPED = "left out: not identified", "cannot be fitted: item dropped"
 # A score test this many times above the level still gets a likelihood-ratio test.
 _SCREEN = 10
 
@@ -24,6 +25,13 @@ class Decision(NamedTuple):
     test: Test | None = None
     level: float | None = None
     along: str = ""  # the effects under it that were tested with it
+
+
+class UnboundedDifError(Exception):
+    """An item has clear DIF that no fit can hold. Left as it is, it would become the anchor."""
+
+    def __init__(self, item: str, decision: Decision) -> None:
+        self.item, self.decision = item, decision
 
 
 class Levels(NamedTuple):
@@ -44,7 +52,6 @@ class Search:
         self._tester, self.log = Tester(candidates), list[Decision]()
         self._dif = [effect for effect in candidates.all if effect.item is not None]
         self._tried: set[Effects] = set()
-        self._hopeless: set[Effect] = set()
         self._n_admitted = 0
 
     def purified(self, plain: Trial) -> Trial:
@@ -108,7 +115,7 @@ class Search:
         for effect in effects:
             larger = current.effects | candidates.with_parents([effect])
             if candidates.why_unidentified(larger):
-                self.log.append(Decision(stage, effect.name, "left out: not identified"))
+                self.log.append(Decision(stage, effect.name, UNIDENTIFIED))
             elif (trial := self._tester.fit(larger, current)).converged:
                 current = trial
             else:
@@ -120,7 +127,9 @@ class Search:
     ) -> tuple[Trial, list[Decision]]:
         """Admit DIF while any is significant. Also return the last tests of what is left out."""
 
-        def decide(effect: Effect, decision: str, test: Test, level: float) -> Decision:
+        def decide(
+            effect: Effect, decision: str, test: Test | None, level: float | None
+        ) -> Decision:
             along = _names(additions[effect] - {effect})
             return Decision(DIF, effect.name, decision, test, level, along)
 
@@ -130,15 +139,17 @@ class Search:
             additions = {
                 effect: self._candidates.with_parents([effect]) - current.effects
                 for effect in effects
-                if effect not in current.effects and effect not in self._hopeless
+                if effect not in current.effects
             }
             scores = self._tester.score_tests(current, list(additions.values()))
-            tests, level = dict(zip(additions, scores, strict=True)), level_after(self._n_admitted)
+            tests = {effect: test for effect, test in zip(additions, scores, strict=True) if test}
+            level = level_after(self._n_admitted)
             if (best := self._strongest(current, additions, tests, level)) is None:
                 return current, [
-                    decide(effect, "left out", test, level)
-                    for effect, test in tests.items()
-                    if effect not in self._hopeless
+                    decide(effect, "left out", tests[effect], level)
+                    if effect in tests
+                    else decide(effect, UNIDENTIFIED, None, None)
+                    for effect in additions
                 ]
             self.log.append(decide(best, "added", tests[best], level))
             self._n_admitted += 1
@@ -159,21 +170,24 @@ class Search:
             and current.effects | additions[effect] not in self._tried
         ]
         heapq.heapify(queue)
+        unbounded = None
         while queue:
             *_, is_fitted, effect = heapq.heappop(queue)
-            if is_fitted:
+            if unbounded and effect.item != unbounded.item:
+                continue  # only another effect of the same item can make up for it
+            trial = self._tester.fit(current.effects | additions[effect], current)
+            if is_fitted and trial.converged:
                 return effect
-            larger = current.effects | additions[effect]
-            if self._candidates.why_unidentified(larger):
+            if is_fitted:
+                unbounded = unbounded or effect
                 continue
-            if not (trial := self._tester.fit(larger, current)).converged:
-                self._hopeless.add(effect)
-                decision = f"left out: {trial.status} fit"
-                self.log.append(Decision(DIF, effect.name, decision, tests[effect], level))
-                continue
+            # Where a fit runs off, its likelihood ratio is at least this.
             tests[effect] = test = likelihood_ratio(current, trial)
             if test.p_value < level:
                 heapq.heappush(queue, (test.p_value, -test.statistic, True, effect))
+        if unbounded:
+            decision = Decision(DIF, unbounded.name, ITEM_DROPPED, tests[unbounded], level)
+            raise UnboundedDifError(self._candidates.items[unbounded.slot // 2], decision)
         return None
 
     def _trim(self, current: Trial, stage: str, levels: Levels) -> Trial:

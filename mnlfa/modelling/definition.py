@@ -50,10 +50,29 @@ Families = dict[str, Annotated[FamilyName, BeforeValidator(plain)]]
 CodesByColumn = Annotated[dict[str, Codes], BeforeValidator(_for_all_columns)]
 
 
-class Definition(LenientSection):
+class WithItems(LenientSection):
+    items: Families
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        lowered = lower_keys(table)
+        if isinstance(lowered, dict) and isinstance(items := lowered.get("items"), dict):
+            if len(items) > MAX_ITEMS:
+                raise SettingError(
+                    ("items",), f"{len(items):,} is over the limit of {MAX_ITEMS:,}. Use fewer."
+                )
+            for key in items.keys() & cls.model_fields.keys():
+                if plain(items[key]) not in get_args(FamilyName):
+                    raise SettingError(
+                        ("items", key), "this is not an item. Move it above [items]."
+                    )
+        return super()._refuse_unknown_keys(lowered)  # type: ignore[operator]
+
+
+class Definition(WithItems):
     """The keys of a model file, which are also the arguments of ``Model``."""
 
-    items: Families
     mean: Formula = ""
     variance: Formula = ""
     intercept_dif: dict[str, Formula] = {}
@@ -63,6 +82,7 @@ class Definition(LenientSection):
     fixed: Annotated[dict[str, float], BeforeValidator(_dotted)] = {}
     equal: list[Names] = []
     free: Annotated[list[Literal["mean", "logvar"]], BeforeValidator(as_list)] = []
+    marker: str | None = None
     categorical: Names = []
     anchor: dict[str, Code] = {}
     codes: dict[str, Codes] = {}
@@ -112,22 +132,6 @@ class Definition(LenientSection):
             formulas += [(("threshold_dif", item), text) for text in by_threshold.values()]
         return ((key, f) for key, text in formulas for term in expand(text) for f in term)
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
-        lowered = lower_keys(table)
-        if isinstance(lowered, dict) and isinstance(items := lowered.get("items"), dict):
-            if len(items) > MAX_ITEMS:
-                raise SettingError(
-                    ("items",), f"{len(items):,} is over the limit of {MAX_ITEMS:,}. Use fewer."
-                )
-            for key in items.keys() & cls.model_fields.keys():
-                if plain(items[key]) not in get_args(FamilyName):
-                    raise SettingError(
-                        ("items", key), "this is not an item. Move it above [items]."
-                    )
-        return super()._refuse_unknown_keys(lowered)  # type: ignore[operator]
-
     @model_validator(mode="after")
     def _check_names(self) -> Self:
         if not self.items:
@@ -152,6 +156,8 @@ class Definition(LenientSection):
             if names := getattr(self, table):
                 with at(table):
                     _check_each(names, known, kind)
+        with at("marker"):
+            _check_each(filter(None, [self.marker]), self.items, "an item")
         for number, rule in enumerate(self.recode):
             with at("recode", number):
                 find_items(rule.items, list(self.items))

@@ -23,7 +23,7 @@ def check_identified(structure: Structure, responses: FloatArray, design: FloatA
     is_answered, constraints = ~np.isnan(responses), structure.specification.constraints
     checker = _Checker(structure, is_answered, design)
     if not is_answered.all() and not constraints:
-        _check_linked(list(structure.items), is_answered)
+        check_linked(list(structure.items), is_answered)
     if constraints.equal:
         _check_keying(structure, responses)
     if design.shape[1] > 1 or structure.definition.free:
@@ -33,7 +33,7 @@ def check_identified(structure: Structure, responses: FloatArray, design: FloatA
         checker.check_latent(LOGVAR)
 
 
-def _check_linked(items: list[str], is_answered: BoolArray) -> None:
+def check_linked(items: list[str], is_answered: BoolArray) -> None:
     answered = is_answered.astype(np.float32)
     n_sets, item_set = connected_components(answered.T @ answered, directed=False)
     if n_sets > 1:

@@ -101,6 +101,9 @@ def _estimate(sample: Sample, clusters: IntArray | None, se: str, cluster: str |
     model, design, to_original = condition(structure.specification, sample.design)
     estimator = Estimator(responses, design, np.zeros(design.shape[1] - 1))
     found = estimator.fit(model)
+    if (marker := structure.definition.marker) and model.can_be_reversed:
+        is_reversed = found.parameters[structure.names.find(f"{marker}.loading")[0]] < 0
+        found = found.reversed(model) if is_reversed else found
     status, estimates, covariance = found.status, found.parameters, None
     errors = (
         uncertainty(estimator, model, estimates, clusters) if status is Status.CONVERGED else None

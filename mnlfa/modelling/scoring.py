@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 import pandas as pd
 
-from mnlfa.arrays import FloatArray
+from mnlfa.arrays import BoolArray, FloatArray
 from mnlfa.data.coding import CovariateCoding, ItemCoding
 from mnlfa.data.columns import Code
 from mnlfa.data.missing_codes import check_range
@@ -35,7 +35,9 @@ def score(
     method: str,
     missing: Collection[Code],
     extrapolate: bool,
+    lacks_other: BoolArray | bool = False,
 ) -> pd.DataFrame:
+    """``lacks_other`` marks rows that were left out for a covariate which this model lacks."""
     check_method(method)
     definition, model = structure.definition, structure.specification
     codings: dict[str, ItemCoding | CovariateCoding] = {**structure.items, **structure.covariates}
@@ -46,6 +48,7 @@ def score(
     is_absent = {name: np.isnan(column.values) for name, column in columns.items()}
     n_answered = np.sum([~is_absent[name] for name in structure.items], axis=0)
     lacks_covariate = np.any([is_absent[name] for name in structure.covariates], axis=0)
+    lacks_covariate = lacks_covariate | lacks_other
     is_scored = (n_answered > 0) & ~lacks_covariate
     if not is_scored.all():
         columns = {name: column.only(is_scored) for name, column in columns.items()}
