@@ -6,28 +6,13 @@ from typing import Annotated
 
 import typer
 
+from mnlfa.cli_cat import cat
+from mnlfa.cli_options import BankFile, Data, Decimal, Encoding, Jobs, Keep, Method, Seed, Sheet
 from mnlfa.command import console, new_app, reporting_errors
 
 app = new_app()
 
-Data = Annotated[
-    Path, typer.Argument(metavar="DATA", help="CSV, TSV, Excel, Parquet, SPSS, Stata or SAS.")
-]
-Method = Annotated[str, typer.Option(metavar="eap|map", help="The posterior's mean, or its mode.")]
-Keep = Annotated[
-    list[str] | None,
-    typer.Option(metavar="COLUMN", help="Copy this beside the ID and scores. May be repeated."),
-]
-Jobs = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Processes to use. [default: all cores]")
-]
-Encoding = Annotated[str, typer.Option(metavar="NAME", help="Of a text file.")]
-Decimal = Annotated[
-    str | None, typer.Option(metavar=".|,", help="The decimal mark, where the file leaves doubt.")
-]
-Sheet = Annotated[
-    str | None, typer.Option(metavar="NAME", help="The sheet, where several have the columns.")
-]
+app.add_typer(cat, name="cat")
 
 
 @app.callback()
@@ -158,10 +143,33 @@ def ida(
     ida(data, plan, out, jobs, keep or [], Options(encoding, decimal, sheet))
 
 
+@app.command(epilog="Example: mnlfa dif demo/new.csv --bank demo/fit/fit.json --out demo/dif")
+def dif(
+    data: Data,
+    bank: BankFile,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the report, slopes and scores.")],
+    limit: Annotated[float, typer.Option(help="Flag slopes under this.")] = 1.0,
+    min_answers: Annotated[int, typer.Option(metavar="N", help="To test an item.")] = 80,
+    draws: Annotated[int, typer.Option(metavar="N", help="From each posterior.")] = 100,
+    refit: Annotated[bool, typer.Option(help="Recalibrate in the new sample.")] = True,
+    seed: Seed = 0,
+    keep: Keep = None,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Find a bank's items that discriminate poorly in a new population."""
+    from mnlfa.adaptive import commands
+    from mnlfa.data.files import Options
+
+    how = {"limit": limit, "min_answers": min_answers, "draws": draws, "refit": refit}
+    commands.dif(data, bank, out, keep or [], Options(encoding, decimal, sheet), seed=seed, **how)
+
+
 @app.command(epilog="Example: mnlfa example demo --kind ida")
 def example(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put them.")],
-    kind: Annotated[str, typer.Option(metavar="fit|ida", help="The command to try.")] = "fit",
+    kind: Annotated[str, typer.Option(metavar="fit|ida|bank", help="The command to try.")] = "fit",
     seed: Annotated[int, typer.Option(min=0, help="For kinds other than fit.")] = 0,
 ) -> None:
     """Write simulated data and their settings, to try the other commands on."""
@@ -172,5 +180,5 @@ def example(
 
 
 def main() -> None:
-    with reporting_errors("Simplify the model there, or join sparse categories."):
+    with reporting_errors():
         app(prog_name="mnlfa")

@@ -1,5 +1,6 @@
 """What the commands share: their console, and how they end on a user's mistake."""
 
+import shlex
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,8 +23,12 @@ def new_app() -> typer.Typer:
     )
 
 
+def command_line() -> str:
+    return shlex.join(["mnlfa", *sys.argv[1:]])
+
+
 @contextmanager
-def reporting_errors(if_unfinished: str, reassurance: str = "") -> Iterator[None]:
+def reporting_errors(if_unfinished: str = "", reassurance: str = "") -> Iterator[None]:
     """End the process with a message and a status, in place of a traceback."""
     try:
         yield
@@ -31,7 +36,7 @@ def reporting_errors(if_unfinished: str, reassurance: str = "") -> Iterator[None
         print(error, file=sys.stderr)
         sys.exit(BAD_INPUT)
     except UnfinishedError as error:
-        print(f"{error}. {if_unfinished}", file=sys.stderr)
+        print(f"{error}. {if_unfinished}".rstrip(), file=sys.stderr)
         sys.exit(UNFINISHED)
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else error

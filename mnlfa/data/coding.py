@@ -28,8 +28,19 @@ class ItemCoding(BaseModel, frozen=True):
     family: FamilyName
     codes: list[Code] = []  # the categories, from the lowest
     range: tuple[float, float] | None = None  # of answers that are not categories
+    # If the model lists codes that nobody gave: all of them, each with its nearest category.
+    with_unseen: list[tuple[Code, int]] = []
+
+    @property
+    def listed(self) -> list[tuple[Code, int]]:
+        """Every code that can be scored, from the lowest, and its category."""
+        return self.with_unseen or [(code, place) for place, code in enumerate(self.codes)]
 
     def encode(self, column: Column) -> FloatArray:
+        if self.with_unseen:
+            codes, places = zip(*self.with_unseen, strict=True)
+            found = np.nan_to_num(column.places(codes, "codes"), nan=-1)
+            return np.array([*places, np.nan])[found.astype(np.intp)]
         if self.codes:
             return column.places(self.codes, "codes")
         values = column.numbers()
@@ -79,7 +90,10 @@ def learn_item(
         raise column.refuse(
             rarest, problem, f"{column.if_missing(rarest)}Or make the item {other}."
         )
-    return ItemCoding(family=family, codes=codes)
+    listed = list(map(as_code, order))
+    given = np.array([listed.index(code) for code in codes if order])
+    nearest = [(code, int(abs(given - at).argmin())) for at, code in enumerate(listed)]
+    return ItemCoding(family=family, codes=codes, with_unseen=nearest * (len(listed) > len(codes)))
 
 
 def learn_covariate(

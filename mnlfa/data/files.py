@@ -52,6 +52,8 @@ def read_file(
     options: Options,
     keep: Sequence[str] = (),
     texts: Sequence[str] = (),
+    *,
+    needs_all_items: bool = True,
 ) -> DataFile:
     """Read some columns as data, and ``ids`` (or likely ones) and ``keep`` as labels.
 
@@ -63,7 +65,10 @@ def read_file(
         raise InputError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Keep only the columns in use.")
     wanted = list(dict.fromkeys([*items, *others]))
     try:
-        names, table, expects_comma = _read_table(path, wanted, options)
+        names, table, expects_comma = _read_table(path, wanted, options, needs_all_items)
+        present = set(map(plain, names))
+        if not needs_all_items and (items := [item for item in items if plain(item) in present]):
+            wanted = list(dict.fromkeys([*items, *others]))
         positions = find_columns(wanted, names)
         kept = find_columns(ids, names) or _likely_ids(names, set(positions.values()))
         kept |= {n: at for n, at in find_columns(keep, names).items() if at not in kept.values()}
@@ -87,7 +92,7 @@ def read_file(
 
 
 def _read_table(
-    path: Path, wanted: Sequence[str], options: Options
+    path: Path, wanted: Sequence[str], options: Options, needs_all: bool
 ) -> tuple[list[str], pa.Table, bool | None]:
     """Return the names, the columns and, if those are text, whether decimal commas are likely."""
     suffix = path.suffix.lower()
@@ -96,7 +101,7 @@ def _read_table(
     if suffix not in (*_WORKBOOKS, *_STATISTICAL, ".parquet", ".pq"):
         text = delimited.read_text(path, options.encoding)
         header = delimited.find_header(text, wanted)
-        find_columns(wanted, header.names)  # before reading the rest
+        find_columns(wanted if needs_all else (), header.names)  # before reading the rest
         return header.names, delimited.read_cells(text, header), header.separator == ";"
     try:
         if suffix in _WORKBOOKS:

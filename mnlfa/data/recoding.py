@@ -30,6 +30,12 @@ class Recode(LenientSection):
         return any(matching(pattern, [item]) for pattern in self.items)
 
 
+def only_for(rules: Sequence[Recode], items: Sequence[str]) -> list[Recode]:
+    """Return the rules as they apply to some of a model's items."""
+    own = ((rule, list(filter(rule.applies_to, items))) for rule in rules)
+    return [rule.model_copy(update={"items": names}) for rule, names in own if names]
+
+
 def recode(column: Column, rules: Sequence[Recode], others: Mapping[str, Column]) -> Column:
     """Apply rules in turn. ``others`` has the columns that they depend on, by plain name."""
     for rule in rules:

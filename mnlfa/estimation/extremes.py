@@ -28,9 +28,13 @@ class Overview(NamedTuple):
 
 def overview(specification: Specification, problem: Problem, parameters: FloatArray) -> Overview:
     model = specification.slot, specification.column, specification.residual_slots
-    return Overview._make(
+    found = Overview._make(
         _overview(parameters, *model, specification.n_slots, problem.design, problem.persons)
     )
+    if specification.groups:
+        steepest = abs(parameters[specification.slot >= specification.extra_starts[-1]]).max()
+        return found._replace(extremity=max(found.extremity, steepest / MAX_LOADING))
+    return found
 
 
 @kernel

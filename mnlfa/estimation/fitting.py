@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnlfa.arrays import FloatArray
+from mnlfa.estimation.bifactor.signs import oriented, with_subdomains
 from mnlfa.estimation.constrained_start import nearest_free, on_own_scale
 from mnlfa.estimation.evaluation import Evaluation
 from mnlfa.estimation.extremes import overview
@@ -90,7 +91,10 @@ class Estimator:
             eap_sd=np.sqrt(variance),
         )
         is_reversed = mean_loading < 0 and specification.can_be_reversed
-        return fit.reversed(specification) if is_reversed else fit
+        fit = fit.reversed(specification) if is_reversed else fit
+        if specification.groups:
+            return replace(fit, parameters=oriented(specification, fit.parameters))
+        return fit
 
     def problem(self, specification: Specification) -> Problem:
         if specification not in self._problems:
@@ -102,7 +106,7 @@ class Estimator:
         metric, free = specification.metric(self._mean_products), specification.free
         if specification.constraints or not specification.is_categorical:
             units = self.data.units(specification).copy()
-            sd = np.exp(self._first_guess(specification)[LOGVAR] / 2)
+            sd = 1 if specification.groups else np.exp(self._first_guess(specification)[LOGVAR] / 2)
             units[specification.loadings] /= sd
             units[MEAN] = sd
             metric /= units[specification.slot[free.leaders if free else slice(None)], None] ** 2
@@ -144,6 +148,11 @@ class Estimator:
             start = np.zeros((self._origin.size, specification.n_slots))
             start[0] = self._first_guess(specification)
             return start
+        if specification.groups:
+            found = self._maximise(simpler)
+            near = simpler.coefficients(found.parameters, 1)
+            is_usable = found.status is Status.CONVERGED
+            return with_subdomains(specification, near if is_usable else self._start(simpler))
         # The shortcut's fits are cheap, and a study wants each of them in full anyway.
         optimum = self._maximise(simpler, is_a_start=not self.problem(simpler).is_shortcut)
         if optimum.status is not Status.CONVERGED:

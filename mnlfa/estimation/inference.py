@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 from mnlfa.arrays import FloatArray, IntArray
 from mnlfa.estimation.evaluation import OBSERVED
 from mnlfa.estimation.fitting import Estimator
-from mnlfa.estimation.general.likelihood import Likelihood
 from mnlfa.estimation.quadrature import FINE
 from mnlfa.estimation.quasi_newton import cholesky
 from mnlfa.estimation.specification import Specification
@@ -45,8 +44,7 @@ def uncertainty(
     covariance += np.tril(covariance, -1).T
     effective = float(len(covariance))
     if clusters is not None:
-        answers, row = estimator.data.arranged(specification)
-        gradients = Likelihood(specification, answers).row_gradients(parameters)
+        gradients, row = estimator.data.gradients(specification, parameters)
         n_clusters = clusters.max() + 1
         membership = csr_array((np.ones(row.size), (clusters, row)))
         totals = membership @ (free.collect(gradients) if free else gradients).T

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mnlfa.arrays import FloatArray, IntArray
+from mnlfa.estimation.bifactor import likelihood as bifactor
+from mnlfa.estimation.bifactor.units import item_table
 from mnlfa.estimation.binary_pooled.likelihood import evaluate
 from mnlfa.estimation.binary_pooled.pooling import Pooled, pool
 from mnlfa.estimation.binary_pooled.responses import starting_values
@@ -44,6 +46,9 @@ class Data:
         self._guesses: dict[Specification, Guess] = {}
 
     def problem(self, specification: Specification) -> Problem:
+        if specification.groups:
+            whole = bifactor.Likelihood(item_table(specification), self._floats)
+            return Problem(whole, whole.row, self.design[:1], np.ones(1))
         if self._suits_shortcut(specification):
             data = self._pool(specification.columns_used)
             n_batches = data.persons.size
@@ -52,6 +57,16 @@ class Data:
                 return Problem(objective, data.row, data.batches.design, data.persons, True)
         answers, row = self.arranged(specification)
         return Problem(Likelihood(specification, answers), row, answers.design, answers.frequency)
+
+    def gradients(
+        self, specification: Specification, parameters: FloatArray
+    ) -> tuple[FloatArray, IntArray]:
+        """Return (n_parameters, n_rows) gradients of distinct rows, and each person's row."""
+        if specification.groups:
+            whole = bifactor.Likelihood(item_table(specification), self._floats)
+            return whole.row_gradients(parameters), whole.row
+        answers, row = self.arranged(specification)
+        return Likelihood(specification, answers).row_gradients(parameters), row
 
     def arranged(self, specification: Specification) -> Arranged:
         key = specification.items_alone, specification.dif_columns

@@ -1,7 +1,8 @@
 """Which parameters a model has, and where each of them acts.
 
 A person's model is a short vector of *slots*: each item's intercept and loading in turn, then
-any extra ones (thresholds, log residual variances), then the latent mean and the log variance.
+any extra ones (thresholds, log residual variances), then any loadings on subdomains, and last
+the latent mean and the log variance.
 Every parameter adds itself, times one column of the design matrix, to one slot. Column 0 is the
 constant.
 """
@@ -42,6 +43,7 @@ class Specification:
     families: tuple[int, ...] = ()
     extra_dif: tuple[tuple[Columns, ...], ...] = ()
     constraints: Constraints = Constraints()  # noqa: RUF009 (it is frozen)
+    groups: tuple[int, ...] = ()  # for a bifactor model: each item's subdomain from 0, or -1
 
     @cached_property
     def columns_by_slot(self) -> list[Columns]:
@@ -51,6 +53,7 @@ class Specification:
         ):
             slots += [dif[0] if family == ORDINAL else (0, *dif[0]), (0, *dif[1])]
         slots += [(0, *dif) for item in self.extra_dif for dif in item]
+        slots += [(0,) for group in self.groups if group >= 0]
         return [*slots, self.mean, self.variance]
 
     @cached_property
@@ -87,6 +90,12 @@ class Specification:
         """Each item's slot for its log residual variance, or 0."""
         return np.where(np.equal(self.item_families, CONTINUOUS), self.extra_starts[:-1], 0)
 
+    @cached_property
+    def specific_slots(self) -> IntArray:
+        """Each item's slot for its loading on a subdomain, or 0."""
+        is_grouped = np.array(self.groups or (-1,) * self.n_items) >= 0
+        return np.where(is_grouped, self.extra_starts[-1] + is_grouped.cumsum() - 1, 0)
+
     def item(self, slots: FloatArray, item: int) -> ItemSlots:
         """Pick one item out of (n, n_slots) ``slots``."""
         return ItemSlots(
@@ -107,6 +116,10 @@ class Specification:
     @property
     def n_items(self) -> int:
         return len(self.intercept_dif)
+
+    @property
+    def n_free(self) -> int:
+        return self.free.leaders.size if self.free else self.slot.size
 
     @property
     def n_slots(self) -> int:
@@ -149,12 +162,18 @@ class Specification:
         if self.free is None:
             return True
         some = self.free.expand(np.arange(1.0, self.free.leaders.size + 1))
-        reverse = np.where(self.changes_sign, -some, some)
-        return np.allclose(self.free.expand(self.free.nearest(reverse)), reverse, atol=0)
+        return self.allows(np.where(self.changes_sign, -some, some))
+
+    def allows(self, parameters: FloatArray) -> bool:
+        free = self.free
+        return not free or np.allclose(free.expand(free.nearest(parameters)), parameters, atol=0)
 
     @cached_property
     def simpler(self) -> "Specification | None":
-        """The model to start from: this one without DIF, or else without impact."""
+        """The model to start from: this one without subdomains, DIF, or else impact."""
+        if self.groups:
+            fixed = tuple(f for f in self.constraints.fixed if f[0][0] < self.extra_starts[-1])
+            return replace(self, groups=(), constraints=replace(self.constraints, fixed=fixed))
         if self.dif_columns:
             plain = self.items_alone
             return replace(
@@ -204,6 +223,10 @@ class Specification:
         for item, family, extra in zip(items, self.item_families, self.extra_dif, strict=False):
             thresholds = [f"{item}.intercept{k}" for k in range(1, len(extra) + 1)]
             slots += [f"{item}.logresvar"] if family == CONTINUOUS else thresholds
+        slots += [
+            f"{items[item]}.specific_loading"
+            for item in np.flatnonzero(self.specific_slots).tolist()
+        ]
         slots += ["mean", "logvar"]
         return [
             f"{slots[slot]}:{columns[column]}" if column else slots[slot]

@@ -8,7 +8,7 @@ from mnlfa.replacing import check_folder
 
 
 def write_example(folder: Path, kind: str, seed: int) -> tuple[list[Path], list[str]]:
-    kinds = {"fit": _fit, "ida": _ida}
+    kinds = {"fit": _fit, "ida": _ida, "bank": _bank}
     if kind not in kinds:
         raise InputError(f'--kind cannot be "{kind}". {suggest(kind, kinds)}')
     check_folder(folder)
@@ -33,3 +33,16 @@ def _ida(seed: int) -> tuple[dict[str, str], str, str]:
 
     data = example_data(seed).to_csv(index=False)
     return {"data.csv": data, "plan.toml": PLAN.read_text(encoding="utf-8")}, "ida", "--plan"
+
+
+def _bank(seed: int) -> tuple[dict[str, str], str, str]:
+    from mnlfa.adaptive.example import example_data, example_model
+
+    calibration, new_sample, dif_items = example_data(seed)
+    label = (
+        "# A model for simulated data. No person in them is real.\n"
+        f"# In new.csv these items have lost most of their loading: {', '.join(dif_items)}\n"
+    )
+    old, new = (data.to_csv(index=False, float_format="%g") for data in (calibration, new_sample))
+    model = label + example_model().to_toml()
+    return {"calibration.csv": old, "model.toml": model, "new.csv": new}, "fit", "--model"

@@ -1,11 +1,9 @@
 """The work of ``mnlfa ida``."""
 
-import shlex
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from mnlfa.command import console
+from mnlfa.command import command_line, console
 from mnlfa.data.files import Options
 from mnlfa.ida.cautions import cautions
 from mnlfa.ida.output import FILES, save
@@ -27,6 +25,6 @@ def ida(
         with blaming(data):
             result = run(found.frame, plan, jobs, status.update, console.print)
         status.update("Writing the report")
-        paths = save(result, out, found.labels, shlex.join(["mnlfa", *sys.argv[1:]]))
+        paths = save(result, out, found.labels, command_line())
     console.print(*(f"\nCaution: {text}" for text in cautions(result)), sep="")
     console.print("", *paths, sep="\n")

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
-from scipy.special import chdtrc
 
 from mnlfa.arrays import FloatArray, IntArray
 from mnlfa.estimation.evaluation import OBSERVED
@@ -14,7 +13,7 @@ from mnlfa.estimation.optimiser import Status
 from mnlfa.estimation.quadrature import FINE
 from mnlfa.estimation.specification import Specification
 from mnlfa.ida.effects import Candidates, Effects
-from mnlfa.modelling.hypotheses import Test
+from mnlfa.modelling.hypotheses import Test, chi_square_test
 
 _PARAMETERS_AT_ONCE = 400
 # Far from the fit, observed information need not be definite. This floor, as a share of the
@@ -70,7 +69,7 @@ class Tester:
                 statistic = ((gradient[own] @ axes) ** 2 / shares.clip(_LEAST_SHARE)).sum()
                 is_suspect = abs(shares).min() < _LEAST_SHARE / 10
                 is_lost = is_suspect and self._candidates.why_unidentified(trial.effects | addition)
-                tests.append(None if is_lost else _chi_square(statistic, own.size, "score"))
+                tests.append(None if is_lost else chi_square_test(statistic, own.size, "score"))
             start = stop
         return tests
 
@@ -82,11 +81,7 @@ class Tester:
 
 def likelihood_ratio(small: Trial, large: Trial) -> Test:
     statistic = max(2 * (large.loglik - small.loglik), 0.0)
-    return _chi_square(statistic, _size(large.effects - small.effects), "likelihood ratio")
-
-
-def _chi_square(statistic: float, df: int, method: str) -> Test:
-    return Test(float(statistic), df, float(chdtrc(df, statistic)), method)
+    return chi_square_test(statistic, _size(large.effects - small.effects), "likelihood ratio")
 
 
 def _size(effects: Effects) -> int:

@@ -93,26 +93,14 @@ class Pooled:
 
     def definition(self, items: Sequence[str], **formulas: Any) -> Definition:
         """Return a model that can be fitted to the calibration sample and score every record."""
-        structure, rules, codes = self.sample.structure, [], {}
-        for item, joins in self.joined_categories(items).items():
-            rules.append({"items": [item], "values": {spell(k): v for k, v in joins.items()}})
-            codes[item] = structure.items[item].codes
-        categorical = [name for name, found in structure.covariates.items() if found.levels]
-        keys = {"recode": rules, "codes": codes, "anchor": self.anchor, "categorical": categorical}
-        return self.plan.definition(items, **keys | formulas)
-
-    def joined_categories(self, items: Sequence[str]) -> dict[str, dict[Code, Code]]:
-        """Give each category that the calibration sample lacks the nearest that it has."""
-        joined = {}
+        structure, codes = self.sample.structure, {}
         for item in items:
-            codes = self.sample.structure.items[item].codes
             answers = self.sample.responses[self.is_drawn, self.items.index(item)]
-            seen = np.unique(answers[~np.isnan(answers)]).astype(int)
-            if 1 < seen.size < len(codes):
-                nearest = [seen[abs(seen - place).argmin()] for place in range(len(codes))]
-                joined[item] = {c: codes[n] for c, n in zip(codes, nearest, strict=True)}
-                joined[item] = {old: new for old, new in joined[item].items() if old != new}
-        return joined
+            if np.unique(answers[~np.isnan(answers)]).size < len(structure.items[item].codes):
+                codes[item] = structure.items[item].codes  # so that those not drawn can be scored
+        categorical = [name for name, found in structure.covariates.items() if found.levels]
+        keys = {"codes": codes, "anchor": self.anchor, "categorical": categorical}
+        return self.plan.definition(items, **keys | formulas)
 
     def find(self, items: Sequence[str] | str) -> list[str]:
         return find_items([items] if isinstance(items, str) else items, self.items)

@@ -13,7 +13,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from mnlfa.data.columns import Code
 from mnlfa.data.files import DataFile, Options, read_file
 from mnlfa.data.names import plain
-from mnlfa.data.recoding import Codes, Recode
+from mnlfa.data.recoding import Recode, only_for
 from mnlfa.errors import InputError
 from mnlfa.exploratory.factor_count import MAX_FACTORS
 from mnlfa.formulas import expand, quote
@@ -40,7 +40,7 @@ class Plan(WithItems):
     recode: list[Recode] = []
     categorical: Names = []
     anchor: dict[str, Code] = {}
-    codes: dict[str, Codes] = {}
+    codes: CodesByColumn = {}
     missing: CodesByColumn = {}
     not_missing: CodesByColumn = {}
     drop_items: Names = []
@@ -115,12 +115,7 @@ class Plan(WithItems):
         bare = {key: value for key, value in keys.items() if key not in ("anchor", "categorical")}
         bare["items"] = {item: self.items[item] for item in items}
         bare["id"] = [self.id, self.study, self.time]
-        rules = [
-            rule.model_copy(update={"items": own})
-            for rule in self.recode
-            if (own := list(filter(rule.applies_to, items)))
-        ]
-        bare["recode"] = rules + keys.get("recode", [])
+        bare["recode"] = only_for(self.recode, items)
         partial, whole = Definition.model_validate(bare), self._whole
         known = {*map(plain, [*items, *partial.other_columns]), "*"}
         covariates = set(map(plain, partial.covariates))

@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from numba.core import event
 
-from mnlfa.command import console
+from mnlfa.command import command_line, console
 from mnlfa.data.columns import as_code
 from mnlfa.data.files import DataFile, Options, read_file
 from mnlfa.errors import InputError
@@ -18,7 +18,8 @@ from mnlfa.modelling.hypotheses import PARAMETER_COLUMNS
 from mnlfa.modelling.model import Model
 from mnlfa.modelling.saving import load, read_saved
 from mnlfa.modelling.scoring import COLUMNS, beside_labels, check_method
-from mnlfa.replacing import check_folder, check_table, refuse
+from mnlfa.output_folder import OutputFolder
+from mnlfa.replacing import check_folder, check_table, recorded_files, refuse
 from mnlfa.spreadsheets import write_csv
 
 _FIT_FILES = "fit.json", "parameters.csv", "scores.csv"
@@ -35,10 +36,13 @@ def fit(
     options: Options,
 ) -> None:
     model = Model.from_file(model_file)
-    check_method(method)
+    check_method(method, model.definition)
     saved, parameters, scores = (out / name for name in _FIT_FILES)
     check_folder(out)
     check_table(parameters, PARAMETER_COLUMNS)
+    report = OutputFolder(out, ["report.html"] * bool(model.definition.groups))
+    if has_report := bool(model.definition.groups or recorded_files(out)):
+        report.check()
     if saved.exists():
         try:
             read_saved(saved)
@@ -52,6 +56,13 @@ def fit(
     result.save(saved)
     write_csv(result.parameters.reset_index(), parameters)
     console.print(str(result.summary()), "", saved, parameters, sep="\n")
+    if has_report:
+        with report.writing() as scratch:  # which also clears an earlier fit's
+            if model.definition.groups and result.status == "converged":
+                from mnlfa.modelling.bifactor_report import write_bifactor_report
+
+                write_bifactor_report(result, found.frame, scratch, command_line())
+                console.print(out / "report.html")
     result.check_converged()
     with blaming(data):
         _write_scores(found, result.scores(found.frame, method), scores)
@@ -62,7 +73,7 @@ def score(
 ) -> None:
     result = load(fit_file)
     result.check_converged()
-    check_method(how["method"])
+    check_method(how["method"], result.structure.definition)
     check_folder(out.parent)
     if out.suffix.lower() not in (".csv", ".txt", ""):
         raise InputError(f"--out {out}: scores are written as CSV. End the name with .csv")
@@ -81,10 +92,12 @@ def plot(fit_file: Path, out: Path, by: Sequence[str], items: Sequence[str]) -> 
     for condition in by:
         name, _, listed = condition.partition("=")
         values[name.strip()] = [as_code(value) for value in listed.split(",") if value.strip()]
-    charts, items = (
-        {"information": result.plot_information(values)},
-        items or list(result.structure.items),
+    charts = (
+        {}
+        if result.structure.definition.groups
+        else {"information": result.plot_information(values)}
     )
+    items = items or list(result.structure.items)
     for page, start in enumerate(range(0, len(items), MAX_PANELS), 1):
         charts["items" if page == 1 else f"items_{page}"] = result.plot_items(
             values, items[start : start + MAX_PANELS]
@@ -141,11 +154,15 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
+def announcing_compilation() -> AbstractContextManager[Any]:
+    return event.install_listener("numba:compile", _Announcer())  # type: ignore[no-any-return]
+
+
 @contextmanager
 def blaming(data: Path, model_file: Path | None = None) -> Iterator[None]:
     """Run the estimator, and put the data's file name on errors that have none."""
     try:
-        with event.install_listener("numba:compile", _Announcer()):
+        with announcing_compilation():
             yield
     except InputError as error:
         is_placed = model_file is not None and str(error).startswith(f"{model_file}:")

@@ -82,10 +82,11 @@ class Definition(WithItems):
     fixed: Annotated[dict[str, float], BeforeValidator(_dotted)] = {}
     equal: list[Names] = []
     free: Annotated[list[Literal["mean", "logvar"]], BeforeValidator(as_list)] = []
+    groups: dict[str, Names] = {}
     marker: str | None = None
     categorical: Names = []
     anchor: dict[str, Code] = {}
-    codes: dict[str, Codes] = {}
+    codes: CodesByColumn = {}
     missing: CodesByColumn = {}
     not_missing: CodesByColumn = {}
     recode: list[Recode] = []
@@ -107,6 +108,17 @@ class Definition(WithItems):
             spellings.setdefault(plain(factor.name), factor.name)
             categorical |= {plain(factor.name)} if factor.is_categorical else set()
         return {spelling: name in categorical for name, spelling in spellings.items()}
+
+    @cached_property
+    def group_of(self) -> dict[str, str]:
+        """The subdomain of each item that has one."""
+        found: dict[str, str] = {}
+        for group, patterns in self.groups.items():
+            with at("groups", group):
+                for item in find_items(patterns, list(self.items)):
+                    if found.setdefault(item, group) != group:
+                        raise InputError(f'"{item}" is in {found[item]} too. Give it one group.')
+        return found
 
     @cached_property
     def recode_columns(self) -> list[str]:
@@ -133,6 +145,23 @@ class Definition(WithItems):
         return ((key, f) for key, text in formulas for term in expand(text) for f in term)
 
     @model_validator(mode="after")
+    def _check_groups(self) -> Self:
+        if not self.groups:
+            return self
+        for item, family in self.items.items():
+            if family not in ("binary", "ordinal"):
+                problem = f"a bifactor model cannot have a {family} item. Remove it, or [groups]."
+                raise SettingError(("items", item), problem)
+        if self.covariates or self.free:
+            problem = (
+                "a bifactor model has no covariates, and a fixed scale. Remove those or these."
+            )
+            raise SettingError(("groups",), problem)
+        for group in self.groups.keys() - self.group_of.values():
+            raise SettingError(("groups", group), "it has no items. Add some, or remove it.")
+        return self
+
+    @model_validator(mode="after")
     def _check_names(self) -> Self:
         if not self.items:
             raise SettingError(("items",), 'there are none. Add some, as in y1 = "binary".')
@@ -147,7 +176,7 @@ class Definition(WithItems):
             ("loading_dif", self.items, "an item"),
             ("threshold_dif", items_of("ordinal"), "an ordinal item"),
             ("residual_dif", items_of("continuous"), "a continuous item"),
-            ("codes", items_of("binary", "ordinal"), "a binary or ordinal item"),
+            ("codes", [*items_of("binary", "ordinal"), "*"], "a binary or ordinal item"),
             ("categorical", covariates, "in any formula"),
             ("anchor", covariates, "in any formula"),
             ("missing", everything, "in the model"),
@@ -171,9 +200,9 @@ class Definition(WithItems):
 
 def find_items(patterns: Sequence[str], items: Sequence[str]) -> list[str]:
     """Return the items that some names or patterns mean, in their own order and spelling."""
-    found: set[int] = set()
+    found, index = set[int](), {plain(item): [position] for position, item in enumerate(items)}
     for pattern in patterns:
-        if not (positions := matching(pattern, items)):
+        if not (positions := index.get(plain(pattern)) or matching(pattern, items)):
             raise InputError(f'"{pattern}" is not an item. {suggest(pattern, items)}')
         found.update(positions)
     return [items[position] for position in sorted(found)]

@@ -14,6 +14,7 @@ from mnlfa.arrays import FloatArray
 from mnlfa.data.columns import Code
 from mnlfa.errors import InputError, NotConvergedError
 from mnlfa.modelling import hypotheses, scoring, simulating
+from mnlfa.modelling.bank import Bank
 from mnlfa.modelling.outcome import Outcome
 from mnlfa.modelling.structure import Structure
 
@@ -79,6 +80,21 @@ class Fit:
         if self.covariance_matrix is None:
             raise InputError("this fit was too large to save its covariance. Fit the model again.")
         return pd.DataFrame(self.covariance_matrix, self.parameters.index, self.parameters.index)
+
+    @cached_property
+    def bank(self) -> Bank:
+        """The fit as an item bank: its ``loadings``, ``draws`` and ``proportions``."""
+        self.check_converged()
+        return Bank(self.structure, self.estimates)
+
+    @property
+    def unidimensional_test(self) -> hypotheses.Test | None:
+        """A bifactor fit's likelihood ratio against one dimension, if that converged too."""
+        if self.outcome.unidimensional is None or self.status != "converged":
+            return None
+        loglik, n_parameters = self.outcome.unidimensional
+        statistic, df = max(2 * (self.loglik - loglik), 0), self.n_parameters - n_parameters
+        return hypotheses.chi_square_test(statistic, df, "Likelihood-ratio test") if df else None
 
     def wald_test(self, *names: str, equal: bool = False) -> hypotheses.Test:
         """Test that parameters are all 0, or all ``equal``. In a name, * stands for any text."""
@@ -147,7 +163,9 @@ class Fit:
 
     def check_converged(self) -> None:
         if self.status != "converged":
-            raise NotConvergedError(self.summary().failure())
+            raise NotConvergedError(
+                f"{self.summary().failure()}. Simplify the model there, or join sparse categories"
+            )
 
     def __repr__(self) -> str:
         return str(self.summary())

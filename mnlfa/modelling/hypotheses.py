@@ -27,10 +27,12 @@ class Test(NamedTuple):
     method: str
 
     def __str__(self) -> str:
-        return (
-            f"{self.method}: chi-square = {self.statistic:.3f}, df = {self.df}, p = "
-            f"{self.p_value:.3g}"
-        )
+        p = f"= {self.p_value:.3g}" if self.p_value > 1e-99 else "< 1e-99"
+        return f"{self.method}: chi-square = {self.statistic:.3f}, df = {self.df}, p {p}"
+
+
+def chi_square_test(statistic: float, df: int, method: str) -> Test:
+    return Test(float(statistic), df, float(chdtrc(df, statistic)), method)
 
 
 def parameter_table(
@@ -75,7 +77,7 @@ def wald(
     statistic = float(((values[varies] / sd @ directions)[kept] ** 2 / sizes[kept]).sum())
     df, n_clusters = int(kept.sum()), outcome.n_clusters
     if n_clusters is None:
-        return Test(statistic, df, float(chdtrc(df, statistic)), "Wald test")
+        return chi_square_test(statistic, df, "Wald test")
     if df >= n_clusters - 1:
         raise InputError(f"{n_clusters} clusters cannot test {len(chosen)} parameters. Test fewer.")
     # Hotelling's, as the covariance rests on the clusters alone.
@@ -127,4 +129,4 @@ def likelihood_ratio(small: Outcome, large: Outcome) -> Test:
                 "the robust test's scale is not positive. Use wald_test on the larger fit."
             )
         method, statistic = "Scaled likelihood-ratio test", statistic / scale
-    return Test(statistic, df, float(chdtrc(df, statistic)), method)
+    return chi_square_test(statistic, df, method)

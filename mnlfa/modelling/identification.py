@@ -1,5 +1,6 @@
 """Name what the data cannot identify, before any fitting."""
 
+import json
 from collections.abc import Sequence
 
 import numpy as np
@@ -24,6 +25,7 @@ def check_identified(structure: Structure, responses: FloatArray, design: FloatA
     checker = _Checker(structure, is_answered, design)
     if not is_answered.all() and not constraints:
         check_linked(list(structure.items), is_answered)
+    _check_groups(structure, is_answered)
     if constraints.equal:
         _check_keying(structure, responses)
     if design.shape[1] > 1 or structure.definition.free:
@@ -43,6 +45,28 @@ def check_linked(items: list[str], is_answered: BoolArray) -> None:
             "their scales and the model is not identified. Add an item that links them, or fit "
             "them apart."
         )
+
+
+def _check_groups(structure: Structure, is_answered: BoolArray) -> None:
+    model, names = structure.specification, list(structure.items)
+    held = {place for place, _ in model.constraints.fixed}.union(*model.constraints.equal)
+    for number, group in enumerate(structure.definition.groups):
+        own = np.flatnonzero(np.equal(model.groups, number))
+        if any((slot, 0) in held for slot in model.specific_slots[own].tolist()):
+            continue
+        if own.size < 3 or own.size == len(names):
+            pair = [f"{names[item]}.specific_loading" for item in own]
+            remedy = f"hold two loadings equal: equal = [{json.dumps(pair)}]" * (own.size == 2)
+            raise InputError(
+                f"the group {group} is not identified with {own.size} of the {len(names)} items. "
+                f"It needs 3, and not all. Change it, or {remedy or 'remove it'}."
+            )
+        together = is_answered[:, own].sum(axis=1) > 1
+        for item in own[~is_answered[together][:, own].any(axis=0)]:
+            raise InputError(
+                f"{names[item]}.specific_loading is not identified: nobody answered both it and "
+                f"another item of {group}. Take it out of that group."
+            )
 
 
 def _check_keying(structure: Structure, responses: FloatArray) -> None:

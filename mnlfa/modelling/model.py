@@ -16,6 +16,7 @@ from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.fitting import Estimator
 from mnlfa.estimation.inference import suspects, uncertainty
 from mnlfa.estimation.optimiser import Status
+from mnlfa.estimation.specification import Specification
 from mnlfa.modelling.conditioning import condition
 from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.fit import Fit
@@ -49,7 +50,10 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         """Write a model file."""
-        write_text(Path(path), tomli_w.dumps(self.definition.model_dump(exclude_defaults=True)))
+        write_text(Path(path), self.to_toml())
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.definition.model_dump(exclude_defaults=True))
 
     def read(
         self,
@@ -125,7 +129,7 @@ def _estimate(sample: Sample, clusters: IntArray | None, se: str, cluster: str |
         loglik=found.loglik,
         iterations=found.iterations,
         suspects=blamed,
-        n_parameters=model.free.leaders.size if model.free else estimates.size,
+        n_parameters=model.n_free,
         effective_parameters=errors.effective_parameters if errors else None,
         n_rows=sample.is_used.size,
         n_persons=len(responses),
@@ -138,9 +142,19 @@ def _estimate(sample: Sample, clusters: IntArray | None, se: str, cluster: str |
         n_clusters=None if cluster is None or clusters is None else clusters.max() + 1,
         marginal_mean=found.marginal_mean,
         marginal_variance=found.marginal_variance,
+        unidimensional=_unidimensional(estimator, model) if se == "observed" else None,
     )
     variances = np.full(estimates.size, np.nan) if covariance is None else covariance.diagonal()
     return Fit(structure, outcome, estimates, np.sqrt(variances), covariance)
+
+
+def _unidimensional(estimator: Estimator, model: Specification) -> tuple[float, int] | None:
+    if not model.groups or (simpler := model.simpler) is None:
+        return None
+    if any(value for (slot, _), value in model.constraints.fixed if slot >= model.extra_starts[-1]):
+        return None  # it is not nested
+    found = estimator.fit(simpler)
+    return (found.loglik, simpler.n_free) if found.status is Status.CONVERGED else None
 
 
 def _number_clusters(data: pd.DataFrame, name: str, sample: Sample) -> IntArray:

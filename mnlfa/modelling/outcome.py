@@ -23,6 +23,8 @@ class Outcome(BaseModel, frozen=True):
     n_clusters: int | None
     marginal_mean: float  # of eta over the sample
     marginal_variance: float
+    # For a bifactor fit: the log-likelihood and free parameters of its items on one dimension.
+    unidimensional: tuple[float, int] | None = None
 
     @field_validator("loglik", "marginal_mean", "marginal_variance", mode="before")
     @classmethod

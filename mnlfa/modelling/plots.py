@@ -14,6 +14,7 @@ from mnlfa.data.columns import Code, read_column, spell
 from mnlfa.data.missing_codes import is_far
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
+from mnlfa.estimation.bifactor.grid import log_prior
 from mnlfa.estimation.families.dispatch import FAMILIES
 from mnlfa.modelling.fit import By, Fit
 from mnlfa.modelling.simulating import each_item
@@ -21,6 +22,7 @@ from mnlfa.reporting.chart import Chart
 from mnlfa.reporting.plot_style import palette, plot_style
 
 MAX_PANELS, MAX_CURVES, _PANELS_PER_ROW, _POINTS = 24, 12, 4, 121
+_SUBDOMAIN = np.linspace(-5, 5, 41)
 _AXIS_LABELS = {
     "binary": "Probability",
     "ordinal": "Mean category",
@@ -36,8 +38,7 @@ def item_curves(fit: Fit, by: By, items: Sequence[str]) -> Chart:
         raise InputError(
             f"a page holds {MAX_PANELS} items, and these are {len(names):,}. Name some in `items`."
         )
-    numbers, others = _curves(fit, by, "expected")
-    numbers = numbers[numbers["item"].isin(names)].reset_index(drop=True)
+    numbers, others = _curves(fit, by, "expected", names)
     n_columns = min(len(names), _PANELS_PER_ROW)
     n_rows = -(-len(names) // n_columns)
     caption = f"Expected answers{others}. Categories are counted from 0."
@@ -56,7 +57,11 @@ def item_curves(fit: Fit, by: By, items: Sequence[str]) -> Chart:
 
 
 def information_curves(fit: Fit, by: By) -> Chart:
-    by_item, others = _curves(fit, by, "information")
+    if fit.structure.definition.groups:
+        raise InputError(
+            "the information of items that share a subdomain does not add up. Plot the items."
+        )
+    by_item, others = _curves(fit, by, "information", fit.structure.items)
     numbers = by_item.groupby(["at", "eta"], sort=False)["information"].sum().reset_index()
     with plot_style():
         chart = Chart(3.2, numbers, f"Test information{others}, if every item is answered.")
@@ -67,7 +72,7 @@ def information_curves(fit: Fit, by: By) -> Chart:
     return chart
 
 
-def _curves(fit: Fit, by: By, quantity: str) -> tuple[pd.DataFrame, str]:
+def _curves(fit: Fit, by: By, quantity: str, items: Collection[str]) -> tuple[pd.DataFrame, str]:
     """Return a quantity by item, value of ``by`` and eta, and words for the other covariates."""
     fit.check_converged()
     structure, outcome = fit.structure, fit.outcome
@@ -75,8 +80,18 @@ def _curves(fit: Fit, by: By, quantity: str) -> tuple[pd.DataFrame, str]:
     chosen, frames = _values_to_draw(fit, by), []
     for label, values in _settings(fit, chosen):
         slots = each_item(structure, fit.estimates, structure.design(values, 1))
-        for (name, item), family in zip(slots, structure.specification.item_families, strict=True):
-            curve = getattr(FAMILIES[family], quantity)(item, eta)
+        for number, (name, item) in enumerate(slots):
+            if name not in items:
+                continue
+            curve_of = getattr(FAMILIES[structure.specification.item_families[number]], quantity)
+            if structure.specification.specific_slots[number]:  # average over the subdomain
+                shifts = fit.bank.slopes[1][number] * _SUBDOMAIN
+                curves = [
+                    curve_of(item._replace(intercept=item.intercept + s), eta) for s in shifts
+                ]
+                curve = np.exp(log_prior(_SUBDOMAIN)) @ np.array(curves)
+            else:
+                curve = curve_of(item, eta)
             frames.append(pd.DataFrame({"item": name, "at": label, "eta": eta, quantity: curve}))
     others = [
         f"{name} = {_short(value)}" for name, value in fit.anchor.items() if name not in chosen

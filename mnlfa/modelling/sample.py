@@ -107,7 +107,7 @@ def learn_sample(definition: Definition, frame: pd.DataFrame, place: object) -> 
         name: learn_item(
             columns[name],
             family,
-            definition.of("codes", name, ()),
+            definition.of("codes", name, definition.of("codes", "*", ()) * (family == "ordinal")),
             definition.declared("not_missing", name),
         )
         for name, family in definition.items.items()

@@ -11,9 +11,12 @@ from mnlfa.data.columns import Code
 from mnlfa.data.missing_codes import check_range
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
+from mnlfa.estimation.bifactor import likelihood as bifactor
+from mnlfa.estimation.bifactor.units import item_table
 from mnlfa.estimation.general.answers import one_by_one
 from mnlfa.estimation.general.likelihood import Likelihood
 from mnlfa.estimation.specification import LOGVAR, MEAN
+from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.sample import encode_answers, encode_design, read_columns
 from mnlfa.modelling.structure import Structure
 
@@ -23,7 +26,9 @@ _NOTES = pd.CategoricalDtype(["", "no answers", "missing covariate", "outside th
 _ANSWERS_AT_ONCE = 500_000
 
 
-def check_method(method: str) -> None:
+def check_method(method: str, definition: Definition) -> None:
+    if definition.groups and str(method).lower() == "map":
+        raise InputError("a bifactor model has EAP scores only. Leave the method out.")
     if str(method).lower() not in _METHODS:
         raise InputError(f'the method cannot be "{method}". {suggest(method, _METHODS)}')
 
@@ -38,7 +43,7 @@ def score(
     lacks_other: BoolArray | bool = False,
 ) -> pd.DataFrame:
     """``lacks_other`` marks rows that were left out for a covariate which this model lacks."""
-    check_method(method)
+    check_method(method, structure.definition)
     definition, model = structure.definition, structure.specification
     codings: dict[str, ItemCoding | CovariateCoding] = {**structure.items, **structure.covariates}
     columns = read_columns(
@@ -68,12 +73,13 @@ def score(
     size = max(1, _ANSWERS_AT_ONCE // model.n_items)
     for start in range(0, rows.size, size):
         part = rows[start : start + size]
-        answers, row = one_by_one(
-            np.column_stack([item[part] for item in responses]), design[part], np.zeros(part.size)
-        )
-        moments[:, part] = Likelihood(model, answers).scores(
-            estimates, modal=method.lower() == "map"
-        )[:, row]
+        answers = np.column_stack([item[part] for item in responses])
+        if model.groups:
+            moments[:, part] = bifactor.Likelihood(item_table(model), answers).scores(estimates)
+        else:
+            arranged, row = one_by_one(answers, design[part], np.zeros(part.size))
+            found = Likelihood(model, arranged).scores(estimates, modal=method.lower() == "map")
+            moments[:, part] = found[:, row]
 
     coefficients = model.coefficients(estimates, design.shape[1])
     mean, logvar = ((design * coefficients[:, slot]).sum(axis=1) for slot in (MEAN, LOGVAR))

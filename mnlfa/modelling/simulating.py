@@ -52,10 +52,15 @@ def simulate(
     ).T
     eta = generator.normal(mean, np.exp(logvar / 2))
 
+    subdomains = generator.normal(size=(len(structure.definition.groups), rows.size))
+    specific = model.coefficients(estimates, design.shape[1])[0, model.specific_slots]
+
     drawn: dict[str, Any] = {}
-    for (name, slots), family in zip(
-        each_item(structure, estimates, design[rows]), model.item_families, strict=True
-    ):
+    for number, (name, slots) in enumerate(each_item(structure, estimates, design[rows])):
+        family = model.item_families[number]
+        if model.specific_slots[number]:
+            shift = specific[number] * subdomains[model.groups[number]]
+            slots = slots._replace(intercept=slots.intercept + shift)
         answers, item = FAMILIES[family].draw(slots, eta, generator), structure.items[name]
         drawn[name] = (
             _decode(answers, item.codes)

@@ -52,6 +52,10 @@ class Structure:
         families = tuple(FAMILY_NUMBERS[item.family] for item in items.values())
         extra_dif = tuple(map(self._extra_dif, items))
         model = Specification(intercept_dif, loading_dif, mean, variance, families, extra_dif)
+        if definition.groups:
+            numbers: dict[str | None, int] = {name: k for k, name in enumerate(definition.groups)}
+            groups = tuple(numbers.get(definition.group_of.get(item), -1) for item in items)
+            model = replace(model, groups=groups)
         if model.slot.size > MAX_PARAMETERS:
             raise InputError(
                 f"the model has {model.slot.size:,} parameters, and the limit is "

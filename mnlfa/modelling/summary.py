@@ -4,7 +4,9 @@ import html
 import math
 import textwrap
 from collections import Counter
+from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from mnlfa.data.columns import spell
@@ -78,7 +80,21 @@ class Summary:
             ("Log-likelihood", f"{fit.loglik:.3f}, with {fit.n_parameters:,} free parameters"),
             ("AIC, BIC", f"{fit.aic:.2f}, {fit.bic:.2f}"),
             ("Standard errors", self._errors()),
+            *self._subdomains(),
         ]
+
+    def _subdomains(self) -> Iterator[tuple[str, str]]:
+        sizes = Counter(self._fit.structure.definition.group_of.values())
+        if sizes:
+            yield (
+                "Subdomains",
+                ", ".join(f"{name} ({size:,} items)" for name, size in sizes.items()),
+            )
+        if test := self._fit.unidimensional_test:
+            yield (
+                "One dimension",
+                f"{test}. That p is conservative, as the loadings are at a boundary",
+            )
 
     def _persons(self) -> str:
         outcome = self._fit.outcome
@@ -97,7 +113,11 @@ class Summary:
         sets: dict[str, list[str]] = {}
         for name, item in self._fit.structure.items.items():
             span = f"{item.range[0]:g} to {item.range[1]:g}" if item.range else ""
-            sets.setdefault(span or ", ".join(map(spell, item.codes)), []).append(name)
+            codes = (
+                spell(code) + f" as {spell(item.codes[place])}" * (code != item.codes[place])
+                for code, place in item.listed
+            )
+            sets.setdefault(span or ", ".join(codes), []).append(name)
         texts = [
             f"{codes} ({names[0] if len(names) == 1 else f'{len(names):,} items'})"
             for codes, names in sets.items()
@@ -142,6 +162,8 @@ class Summary:
         model, rows = self._fit.structure.specification, self._fit.parameters
         slot = model.slot.astype(int)
         owner = (model.extra_starts.searchsorted(slot, "right") - 1).clip(min=-1)
+        grouped = model.specific_slots.nonzero()[0]
+        owner[np.isin(slot, model.specific_slots[grouped])] = grouped
         item = pd.Series(owner).where(owner >= 0, slot // 2).where(slot < model.n_slots + MEAN, -1)
         rows = rows.iloc[item.argsort(kind="stable").to_numpy()]
         remark = f"... and {len(rows) - _MOST_PARAMETERS:,} more parameters." * (

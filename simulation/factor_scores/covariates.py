@@ -7,7 +7,6 @@ import numpy as np
 from pydantic import BeforeValidator, Field, PlainValidator, SerializeAsAny, model_validator
 
 from mnlfa.arrays import FloatArray, IntArray
-from mnlfa.compiled import kernel
 from mnlfa.errors import InputError, suggest
 from mnlfa.settings import Section, SettingError
 
@@ -20,6 +19,7 @@ _Probability = Annotated[float, Field(gt=0, lt=1)]
 _NORMAL_NODES = 15
 # Keeps a uniform draw from rounding up into the next group.
 _UNDER_ONE = 1 - 2**-40
+_FEW_STEPS = 32
 
 
 class Covariate(Section):
@@ -204,11 +204,8 @@ def grouper(name: str, covariates: Mapping[str, Covariate]) -> Callable[[Drawn],
     return lambda drawn: order.take(_count_passed(rising[1:], drawn[given]))
 
 
-@kernel
 def _count_passed(steps: FloatArray, values: FloatArray) -> IntArray:
-    """With so few steps, a binary search would spend its time on mispredicted branches."""
-    counts = np.zeros(values.size, np.int64)
-    for step in steps:
-        for person in range(values.size):
-            counts[person] += values[person] >= step
-    return counts
+    if steps.size > _FEW_STEPS:
+        return steps.searchsorted(values, side="right")
+    # A binary search would spend its time on mispredicted branches.
+    return (values >= steps[:, None]).sum(axis=0, dtype=np.uint8)  # type: ignore[no-any-return]

@@ -1,0 +1,103 @@
+"""One step of an adaptive test, for many persons at once: stop, or choose an item."""
+
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field
+
+from mnlfa.arrays import BoolArray, FloatArray, IntArray
+from mnlfa.data.names import plain
+from mnlfa.errors import InputError, suggest
+from mnlfa.estimation.bifactor.information import item_information
+from mnlfa.estimation.bifactor.units import SUBDOMAIN
+from mnlfa.modelling.bank import Bank
+from mnlfa.settings import Section, naming_keys
+
+REASONS = "", "precision", "length", "no items left", "information"
+UNGROUPED = "none"
+_SCALE_END = 3
+
+NotNegative = Annotated[float, Field(ge=0)]
+Positive = Annotated[int, Field(ge=1)]
+
+
+class Rules(Section):
+    """docs/adaptive.md describes each."""
+
+    sd: NotNegative = 0.3
+    max_items: Positive = 40
+    min_items: Positive = 1
+    min_information: NotNegative = 0.01
+    balance: bool | dict[str, NotNegative] = False
+    randomise: Positive = 1
+
+    @classmethod
+    def of(cls, keys: dict[str, Any]) -> Self:
+        with naming_keys("the test's rules"):
+            rules = cls.model_validate(keys)
+        if rules.min_items > rules.max_items:
+            raise InputError(f"min_items is over max_items, {rules.max_items}. Change one.")
+        return rules
+
+
+class Step(NamedTuple):
+    score: FloatArray
+    sd: FloatArray
+    item: IntArray  # the next, unless there is a reason to stop
+    reason: IntArray  # a place in REASONS
+
+
+class Chooser:
+    def __init__(self, bank: Bank, rules: Rules) -> None:
+        self._bank, self._rules = bank, rules
+        self._targets = _targets(bank, rules.balance) if rules.balance else None
+
+    def step(self, responses: FloatArray, is_available: BoolArray, luck: FloatArray) -> Step:
+        """``luck`` is a uniform draw for each person."""
+        bank, rules, is_answered = self._bank, self._rules, ~np.isnan(responses)
+        (score, sd), length = bank.moments(responses), is_answered.sum(axis=1)
+        if np.isnan(score).any():
+            raise InputError(
+                "these answers lie too far from the bank's scale. Check its parameters."
+            )
+        score[length == 0], sd[length == 0] = 0, 1
+        may_stop, groups = length >= rules.min_items, bank.table[:, SUBDOMAIN]
+        if self._targets is not None:
+            is_available = is_available & (self._targets[groups] > 0)
+        stops = [may_stop & (sd <= rules.sd), length >= rules.max_items, ~is_available.any(axis=1)]
+        going, worth = ~np.any(stops, axis=0), np.full(responses.shape, -np.inf)
+        worth[going] = item_information(bank.table, bank.estimates, score[going], responses[going])
+        worth[~is_available | (may_stop[:, None] & (worth < rules.min_information))] = -np.inf
+        reason = np.select([*stops, np.isneginf(worth).all(axis=1)], range(1, len(REASONS)))
+
+        if self._targets is not None:
+            members = (groups[:, None] == np.arange(self._targets.size)).astype(float)
+            owed = (length[:, None] + 1) * self._targets - is_answered @ members
+            owed = np.where(np.isneginf(worth), -np.inf, owed[:, groups])
+            worth[owed < owed.max(axis=1, keepdims=True) - 1e-9] = -np.inf
+        n_best = np.isfinite(worth).sum(axis=1).clip(1, rules.randomise)
+        ranked = np.argsort(-worth, axis=1, kind="stable")
+        return Step(score, sd, ranked[np.arange(len(worth)), (luck * n_best).astype(int)], reason)
+
+
+def to_hundred(score: Any) -> Any:
+    """Put -3 at 0 and +3 at 100, and clip."""
+    return np.clip(50 + score * 50 / _SCALE_END, 0, 100)
+
+
+def sd_in_hundred(sd: Any) -> Any:
+    return sd * 50 / _SCALE_END
+
+
+def _targets(bank: Bank, balance: bool | dict[str, float]) -> FloatArray:
+    """Return each subdomain's share of a test."""
+    names = [*bank.structure.definition.groups, UNGROUPED][: bank.table[:, SUBDOMAIN].max() + 1]
+    shares = np.ones(len(names))
+    if isinstance(balance, dict):
+        weights = {plain(name): weight for name, weight in balance.items()}
+        for name in weights.keys() - set(map(plain, names)):
+            raise InputError(f'the bank has no subdomain "{name}". {suggest(name, names)}')
+        shares = np.array([weights.get(plain(name), 0.0) for name in names])
+    if len(names) < 2 or not shares.any():
+        raise InputError("there is nothing to balance. That takes subdomains, and a share over 0.")
+    return np.asarray(shares / shares.sum())

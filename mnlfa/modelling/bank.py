@@ -1,0 +1,135 @@
+"""Calibrated binary and ordinal items on a standard normal scale, with or without subdomains."""
+
+import hashlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from mnlfa.arrays import FloatArray, IntArray
+from mnlfa.data.columns import spell
+from mnlfa.data.names import plain, some
+from mnlfa.errors import InputError
+from mnlfa.estimation.bifactor.grid import log_prior
+from mnlfa.estimation.bifactor.likelihood import Likelihood
+from mnlfa.estimation.bifactor.units import NONE, PRIMARY, SPECIFIC, item_table
+from mnlfa.estimation.families import graded
+from mnlfa.modelling.sample import check_size, encode_answers, read_columns
+from mnlfa.modelling.simulating import each_item, simulate
+from mnlfa.modelling.structure import Structure
+
+_NODES = np.linspace(-7, 7, 281)
+
+
+class Wording(NamedTuple):
+    text: str = ""
+    labels: tuple[str, ...] = ()  # for the codes, from the lowest
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Bank:
+    structure: Structure
+    estimates: FloatArray
+    wording: Mapping[str, Wording] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        structure = self.structure
+        if structure.covariates or structure.definition.free:
+            raise InputError(
+                "an item bank has no covariates, and a fixed scale. Fit it without them."
+            )
+        if others := [name for name, item in structure.items.items() if not item.codes]:
+            raise InputError(f"an item bank's items are binary or ordinal. Remove {some(others)}.")
+
+    @cached_property
+    def items(self) -> list[str]:
+        return list(self.structure.items)
+
+    @cached_property
+    def table(self) -> IntArray:
+        return item_table(self.structure.specification)
+
+    @cached_property
+    def slopes(self) -> tuple[FloatArray, FloatArray]:
+        """Each item's loadings in logits: on the primary dimension, and on its subdomain or 0."""
+        primary, specific = self.table[:, PRIMARY], self.table[:, SPECIFIC]
+        return self.estimates[primary], np.where(specific == NONE, 0, self.estimates[specific])
+
+    @cached_property
+    def loadings(self) -> pd.DataFrame:
+        """By item: its group, and its standardised primary and specific loadings."""
+        primary, specific = self.slopes
+        sd = np.sqrt(primary**2 + specific**2 + graded.LOGIT_PER_PROBIT**2)
+        groups = [self.structure.definition.group_of.get(item, "") for item in self.items]
+        columns = {"group": groups, "primary": primary / sd, "specific": specific / sd}
+        return pd.DataFrame(columns, pd.Index(self.items, name="item"))
+
+    @cached_property
+    def checksum(self) -> str:
+        codes = [
+            (name, list(map(spell, item.codes))) for name, item in self.structure.items.items()
+        ]
+        content = repr(codes).encode() + self.table.tobytes() + self.estimates.tobytes()
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def responses(self, data: pd.DataFrame) -> FloatArray:
+        """Return (n_rows, n_items) categories from 0. An item with no column has no answers."""
+        if isinstance(data, pd.DataFrame):
+            present = set(map(plain, data.columns))
+            absent = [item for item in self.items if plain(item) not in present]
+            if len(absent) < len(self.items):
+                data = pd.concat([data, pd.DataFrame(np.nan, data.index, absent)], axis=1)
+        columns = read_columns(data, self.items, self.structure.definition)
+        if not len(data):
+            raise InputError("the data have no rows. Give a row for each person.")
+        return np.column_stack(encode_answers(self.structure, columns))
+
+    def moments(self, responses: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """Return each row's primary EAP and posterior SD. With no answers they are the prior's."""
+        mean, variance = Likelihood(self.table, responses).scores(self.estimates)
+        return mean, np.sqrt(variance)
+
+    def draws(self, data: pd.DataFrame, n_draws: int = 100, seed: Any = None) -> pd.DataFrame:
+        """Draw from each row's posterior of the primary dimension. One with no answers gets NaN."""
+        if n_draws < 1:
+            raise InputError(f"there cannot be {n_draws} draws. Ask for 1 or more.")
+        responses = self.responses(data)
+        check_size(len(data), n_draws)
+        shares = np.random.default_rng(seed).random((len(data), n_draws))
+        values = Likelihood(self.table, responses).quantiles(self.estimates, shares)
+        values[np.isnan(responses).all(axis=1)] = np.nan
+        return pd.DataFrame(values, data.index, range(1, n_draws + 1)).add_prefix("draw")
+
+    def simulate(self, n_persons: int, seed: Any = None) -> pd.DataFrame:
+        return simulate(self.structure, self.estimates, n_persons, np.random.default_rng(seed))
+
+    def proportions(self, data: pd.DataFrame) -> pd.DataFrame:
+        """Return each category's observed share, and the share expected of the whole population."""
+        rows = []
+        for (name, coding), answers, expected in zip(
+            self.structure.items.items(), self.responses(data).T, self._expected(), strict=True
+        ):
+            if (given := answers[~np.isnan(answers)].astype(int)).size:
+                observed = np.bincount(given, minlength=expected.size) / given.size
+                shares = zip(map(spell, coding.codes), observed, expected, strict=True)
+                rows += [(name, code, given.size, *both) for code, *both in shares]
+        return pd.DataFrame(rows, columns=["item", "code", "n", "observed", "expected"])
+
+    def _expected(self) -> Iterator[FloatArray]:
+        weights, slots = (
+            np.exp(log_prior(_NODES)),
+            each_item(self.structure, self.estimates, np.ones((1, 1))),
+        )
+        # The two factors act as one normal factor would.
+        for (_, item), loading in zip(slots, np.hypot(*self.slopes), strict=True):
+            at_least = weights @ graded.at_least(item._replace(loading=loading), _NODES)
+            yield -np.diff(np.r_[1, at_least, 0])
+
+    def __repr__(self) -> str:
+        n_groups = len(self.structure.definition.groups)
+        return f"A bank of {len(self.items):,} items" + f" in {n_groups} subdomains" * bool(
+            n_groups
+        )
