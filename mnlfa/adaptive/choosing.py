@@ -9,7 +9,7 @@ from mnlfa.arrays import BoolArray, FloatArray, IntArray
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.bifactor.information import item_information
-from mnlfa.estimation.bifactor.units import SUBDOMAIN
+from mnlfa.estimation.bifactor.units import SUBDOMAIN, as_bytes, distinct_rows
 from mnlfa.modelling.bank import Bank
 from mnlfa.settings import Section, naming_keys
 
@@ -66,7 +66,11 @@ class Chooser:
             is_available = is_available & (self._targets[groups] > 0)
         stops = [may_stop & (sd <= rules.sd), length >= rules.max_items, ~is_available.any(axis=1)]
         going, worth = ~np.any(stops, axis=0), np.full(responses.shape, -np.inf)
-        worth[going] = item_information(bank.table, bank.estimates, score[going], responses[going])
+        # Early in a test, most persons have the same answers as some other.
+        first, same = distinct_rows(as_bytes(responses[going]))
+        rows = np.flatnonzero(going)[first]
+        found = item_information(bank.table, bank.estimates, score[rows], responses[rows])
+        worth[going] = found[same]
         worth[~is_available | (may_stop[:, None] & (worth < rules.min_information))] = -np.inf
         reason = np.select([*stops, np.isneginf(worth).all(axis=1)], range(1, len(REASONS)))
 

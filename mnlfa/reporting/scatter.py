@@ -37,7 +37,11 @@ def scatter(clouds: Sequence[Cloud], x: str, y: str, numbers: pd.DataFrame, capt
                 panel.axhline(cloud.limit, color=colours[8], linewidth=0.7)
             varies = min(cloud.x.nunique(), cloud.y.nunique()) > 2
             title = [cloud.title, f"r = {cloud.x.corr(cloud.y):.3f}" if varies else ""]
-            panel.set(title=", ".join(filter(None, title)), xlabel=x, box_aspect=1)
+            panel.set(
+                title=", ".join(filter(None, title)),
+                xlabel=x,
+                box_aspect=1 if len(clouds) == 1 else None,
+            )
         panels[0].set_ylabel(y)
         chart.add_note(caption)
     return chart

@@ -60,7 +60,8 @@ def arrange(items: IntArray, responses: FloatArray) -> Patterns:
     """Take (n_persons, n_items) categories from 0, with NaN for no answer."""
     if ((responses < 0) | (responses > items[:, N_THRESHOLDS])).any():
         raise ValueError("Every response must be one of its item's categories, or NaN.")
-    rows, row = _distinct(np.fmax(responses + 1, 0).astype(np.uint8))
+    first, row = distinct_rows(every := as_bytes(responses))
+    rows = every[first]
     load = np.count_nonzero(rows, axis=1).clip(_ANSWERS_AT_ONCE // _ROWS_AT_ONCE).cumsum()
     n_parts = 1 + load[-1] // _ANSWERS_AT_ONCE
     bounds = load.searchsorted(np.linspace(0, load[-1], n_parts + 1), "right").tolist()
@@ -73,7 +74,8 @@ def _part(items: IntArray, all_rows: NDArray[np.uint8], rows: slice) -> Part:
     entries, answers, sizes, unit_of, n_units = [], [], [], [], [0]
     for subdomain in range(items[:, SUBDOMAIN].max() + 1):
         own = np.flatnonzero(items[:, SUBDOMAIN] == subdomain)
-        patterns, unit = _distinct(all_rows[rows, own])
+        first, unit = distinct_rows(given := all_rows[rows, own])
+        patterns = given[first]
         if not patterns[0].any():  # no answers, which sorts first
             patterns, unit = patterns[1:], unit - 1
         pattern, place = np.nonzero(patterns)
@@ -97,10 +99,16 @@ def _part(items: IntArray, all_rows: NDArray[np.uint8], rows: slice) -> Part:
     return Part(rows, units, membership, membership.T.tocsr())
 
 
-def _distinct(rows: NDArray[np.uint8]) -> tuple[NDArray[np.uint8], IntArray]:
+def as_bytes(responses: FloatArray) -> NDArray[np.uint8]:
+    """Count categories from 1, with 0 for no answer."""
+    return np.fmax(responses + 1, 0).astype(np.uint8)
+
+
+def distinct_rows(rows: NDArray[np.uint8]) -> tuple[IntArray, IntArray]:
+    """Return where each distinct row first stands, in rising order, and which each row is."""
     keys = np.ascontiguousarray(rows).view(np.dtype((np.void, rows.shape[1]))).ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
-    return rows[first], inverse
+    return first, inverse
 
 
 def _starts(sizes: IntArray | list[int]) -> IntArray:

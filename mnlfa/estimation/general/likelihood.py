@@ -9,7 +9,7 @@ from mnlfa.compiled import kernel_without_allocation
 from mnlfa.estimation.evaluation import GRADIENT, OBSERVED, Evaluation
 from mnlfa.estimation.general.answers import Answers
 from mnlfa.estimation.general.derivatives import add_derivatives
-from mnlfa.estimation.general.posterior import find_mode, integrate, lay_nodes, read_batch
+from mnlfa.estimation.general.posterior import draw, find_mode, integrate, lay_nodes, read_batch
 from mnlfa.estimation.general.projections import project_batch
 from mnlfa.estimation.general.workspace import (
     MAX_DEGREE,
@@ -23,7 +23,7 @@ from mnlfa.estimation.lanes import WIDTH
 from mnlfa.estimation.quadrature import FINE, MAX_BATCH_ROWS, RULES
 from mnlfa.estimation.specification import Specification
 
-_MAP, _EAP, _DERIVATIVES, _PROJECTIONS = range(4)
+_MAP, _EAP, _DRAWS, _DERIVATIVES, _PROJECTIONS = range(5)
 # In posterior SDs: for a mode that is reported, and for one that only places the nodes.
 _MODE_TOLERANCE, _CENTRE_TOLERANCE = 1e-7, 0.5
 # Up to this many answers, nodes reach a posterior from the prior mean sooner than a search does.
@@ -65,10 +65,10 @@ class Likelihood:
             self._answers.centre[:] = result.moments[0]
         return result._replace(loglik=loglik if np.isfinite(loglik) else np.nan)
 
-    def row_gradients(self, parameters: FloatArray) -> FloatArray:
+    def row_gradients(self, parameters: FloatArray, rule: int = FINE) -> FloatArray:
         """Return (n_parameters, n_rows): the gradient of one person in each row."""
         gradients = np.zeros((self._n_parameters, self._n_rows + WIDTH))
-        self._sweep(_PROJECTIONS, parameters, FINE, 0, self._blank(GRADIENT), gradients)
+        self._sweep(_PROJECTIONS, parameters, rule, 0, self._blank(GRADIENT), gradients)
         return gradients[:, : self._n_rows]
 
     def scores(self, parameters: FloatArray, *, modal: bool) -> FloatArray:
@@ -79,6 +79,20 @@ class Likelihood:
         result, nothing = self._blank(GRADIENT), np.empty((0, 0))
         self._sweep(_MAP if modal else _EAP, parameters, FINE, 0, result, nothing)
         return result.moments
+
+    def moments(self, parameters: FloatArray, rule: int = FINE) -> tuple[float, FloatArray]:
+        """Return the log-likelihood and (2, n_rows) posterior moments, without derivatives."""
+        return self.draws(parameters, rule, np.empty((self._n_rows, 0)))
+
+    def draws(
+        self, parameters: FloatArray, rule: int, shares: FloatArray
+    ) -> tuple[float, FloatArray]:
+        """Also turn (n_rows, n) uniform ``shares`` into posterior draws, in place."""
+        result = self._blank(GRADIENT)
+        loglik = self._sweep(_DRAWS, parameters, rule, 0, result, shares)[0]
+        if np.isfinite(loglik):
+            self._answers.centre[:] = result.moments[0]
+        return loglik, result.moments
 
     def _blank(self, depth: int) -> Evaluation:
         size = self._n_parameters
@@ -143,8 +157,10 @@ def _sweep(
             if is_scoring:
                 continue
             return np.nan, n_batches, 0
-        loglik += integrate(rule, data, batch, n_blocks, step, work, moments, not is_scoring)
-        if not is_scoring:
+        loglik += integrate(rule, data, batch, n_blocks, step, work, moments, task > _DRAWS)
+        if task == _DRAWS and projections.size:
+            draw(data, batch, n_blocks, step, work, moments, projections)
+        if task > _DRAWS:
             add_derivatives(layout, data, batch, n_blocks, work, moments, gradient, information)
         if task == _PROJECTIONS:
             n_used = project_batch(

@@ -211,3 +211,34 @@ def integrate(
                     persons = lanes.load(work.tables, place) + frequency * probability
                     lanes.store(work.tables, place, persons)
     return loglik
+
+
+@routine
+def draw(
+    data: Answers,
+    batch: int,
+    n_blocks: int,
+    step: float,
+    work: Workspace,
+    moments: FloatArray,
+    shares: FloatArray,
+) -> None:
+    """Turn uniform ``shares`` into draws, from the densities that ``integrate`` left.
+
+    A draw is spread over its node's cell, and then shrunk so that its variance stays exact.
+    """
+    first_row = data.batch_row_starts[batch]
+    for index in range(data.batch_row_starts[batch + 1] - first_row):
+        row, mass = first_row + index, 0.0
+        for block in range(n_blocks):
+            mass += lanes.total(lanes.load(work.posterior, (block, index, 0)))
+        mean, shrinkage = moments[0, row], math.sqrt(1 / (1 + step**2 / 12 / moments[1, row]))
+        for number in range(shares.shape[1]):
+            left, value = shares[row, number] * mass, mean
+            for node in range(n_blocks * WIDTH):
+                density = work.posterior[node // WIDTH, index, node % WIDTH]
+                if left < density:
+                    value = work.eta[node // WIDTH, node % WIDTH] + step * (left / density - 0.5)
+                    break
+                left -= density
+            shares[row, number] = mean + shrinkage * (value - mean)
