@@ -18,12 +18,18 @@ from simulation.stop import Stop, handling_signals, parse_duration
 
 if TYPE_CHECKING:
     from simulation.storage.folder import Results
+    from simulation.study import Study
 
 DIFFERS = 1
 
 app = new_app()
 
-Design = Annotated[str, typer.Argument(help="A TOML file, or a shipped design: curran2018.")]
+Design = Annotated[
+    str,
+    typer.Argument(
+        help="A TOML file, a Python file (which runs as code), or a shipped design: curran2018."
+    ),
+]
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
 Reps = Annotated[
     int | None,
@@ -84,7 +90,6 @@ def run(
     from analysis.freshness import current_report
     from mnlfa.cores import available_cores
     from simulation import shares, workers
-    from simulation.design import load_study
     from simulation.grid import select
     from simulation.progress import spell_duration
     from simulation.runner import run_share
@@ -100,7 +105,7 @@ def run(
             "--jobs counts this machine's workers, and --scheduler uses Dask's. Drop one."
         )
     number, count = shares.WHOLE if shard is None else shares.parse_shard(shard)
-    study = load_study(design)
+    study = _load(design)
     cells, reps = select(study.cells, study.factors, where or []), reps or study.replications
     shares.check_size(len(study.cells), reps)
     sharding = Sharding(count=count, replications=reps, where=where or []) if shard else None
@@ -154,12 +159,11 @@ def run(
 def plan(design: Design, reps: Reps = None, jobs: Jobs = None, where: Where = None) -> None:
     """Show a design's populations, and the time, disk and precision that a pilot predicts."""
     from mnlfa.cores import available_cores
-    from simulation.design import load_study
     from simulation.grid import select
     from simulation.plan import show_plan
     from simulation.shares import check_size
 
-    study = load_study(design)
+    study = _load(design)
     cells, reps = select(study.cells, study.factors, where or []), reps or study.replications
     check_size(len(study.cells), reps)
     show_plan(study, cells, reps, jobs or available_cores(), console)
@@ -191,12 +195,20 @@ def replay(
         Path | None,
         typer.Option(metavar="FILE", help="Write its data: .csv for R, .dat for Mplus."),
     ] = None,
+    run_code: Annotated[
+        bool, typer.Option("--run-code", help="Allow the folder's design.py to run.")
+    ] = False,
 ) -> None:
     """Do one replication again, show its fits, and compare them with the stored rows."""
     from simulation.replay import replay as replay_one
     from simulation.storage.folder import Results
 
-    if not replay_one(Results.open(folder), where or [], rep, export, console):
+    results = Results.open(folder)
+    if results.manifest.runs_code and not run_code:
+        raise InputError(
+            f"{results.design_path()} is Python code. If you trust it, add --run-code."
+        )
+    if not replay_one(results, where or [], rep, export, console):
         raise typer.Exit(DIFFERS)
 
 
@@ -234,11 +246,10 @@ def report(
     jobs: Jobs = None,
 ) -> None:
     """Write report.html, with tables and figures, from whatever a folder holds."""
-    from simulation.design import load_study
     from simulation.report_plan.overrides import with_overrides
     from simulation.storage.folder import Results
 
-    study = None if design is None else load_study(design)
+    study = None if design is None else _load(design)
     results = with_overrides(Results.open(folder), usable, study)
     _show_report(folder, *_write_report(results, jobs, study.source if study else None))
 
@@ -283,6 +294,32 @@ def plot(
         where=parse_where(study.scope.factors, where or []),
     )
     console.print(chart.caption, *chart.save(stem), sep="\n")
+
+
+@app.command(epilog="Example: run-sim new power.toml --from demo/fit/fit.json")
+def new(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="To write: .toml, or .py for code.")],
+    source: Annotated[
+        str | None,
+        typer.Option(
+            "--from", metavar="DESIGN", help="A design to copy, or a fit.json as the population."
+        ),
+    ] = None,
+) -> None:
+    """Write a design to start from."""
+    from simulation.starting import write_design
+
+    write_design(file, source)
+    console.print(str(file), f"Edit it, and then: run-sim plan {shlex.quote(str(file))}", sep="\n")
+
+
+def _load(design: str) -> "Study":
+    from simulation.design import is_code, load_study
+    from simulation.design_file import find_design
+
+    if is_code(find_design(design)):
+        console.print(f"{design} is Python, so it runs as code. A TOML design is only read.")
+    return load_study(design)
 
 
 def _conclude(folder: Path, *, report: bool, jobs: int | None = None) -> None:

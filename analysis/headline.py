@@ -118,6 +118,7 @@ def _lines(source: Source) -> Iterator[_Line]:
         (summary, "coverage", ["mean"]),
         (summary[is_null], "rejection_rate", ["mean", "highest"]),
     ]:
+        rows = rows if not source.manifest.runs_code else rows.dropna(subset=measure)
         for (regression, term), own in rows.groupby(["regression", "term"], sort=False):
             for statistic in statistics:
                 yield line(own, measure, statistic, str(regression), str(term))

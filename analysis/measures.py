@@ -69,6 +69,7 @@ def measures(reps: Replications, truth: FloatArray) -> dict[str, Measured]:
         "bias_eliminated_coverage": _rate(reps.holds(bias.value[..., None])),
         "interval_width": _mean(reps.high - reps.low),
         "true_score_r": _mean(reps.true_score_r),
+        "mean_estimate": Measured(truth + bias.value, bias.mcse),
     }
 
 

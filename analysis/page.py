@@ -17,7 +17,6 @@ from analysis.wording import LOOKS, count_of
 from mnlfa.reporting.page import render_page
 from mnlfa.reporting.tables import Table
 from simulation.storage.columns import MEASURES
-from simulation.storage.folder import DESIGN
 from simulation.storage.manifest import package_versions
 
 # A browser opens a page with this many rows in each table at once.
@@ -29,7 +28,7 @@ def prepare_page(
     source: Source, made: Mapping[str, Table], design_text: str | None
 ) -> Callable[[Sequence[SavedFigure]], str]:
     """Return a function that renders the page, once its figures are ready."""
-    manifest, design_file = source.manifest, source.results.path / DESIGN
+    manifest, design_file = source.manifest, source.results.path / source.manifest.design_file
     if design_text is None:
         design_text = design_file.read_text(encoding="utf-8") if design_file.is_file() else ""
     claims = made.get("claims")
@@ -108,7 +107,15 @@ def _true_values(source: Source) -> dict[str, str]:
 def _commands(source: Source) -> list[str]:
     """Return commands that repeat the run. They hold no path, as the page may be passed on."""
     manifest, out = source.manifest, f"results/{source.manifest.name}"
-    run = ["run-sim", "run", DESIGN, "--out", out, "--reps", str(manifest.replications)]
+    run = [
+        "run-sim",
+        "run",
+        manifest.design_file,
+        "--out",
+        out,
+        "--reps",
+        str(manifest.replications),
+    ]
     for factor, levels in manifest.factors.items():
         if len(stored := source.summary[factor].unique()) < len(levels):
             run += ["--where", f"{factor}={','.join(map(str, stored))}"]

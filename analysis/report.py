@@ -10,6 +10,7 @@ from analysis.figures.drawing import NEAREST, report_views
 from analysis.figures.saving import figure_drawer
 from analysis.freshness import distrust_report, record_report, sources_of_report
 from analysis.headline import headline, incomparable, tally, terminal_headline
+from analysis.messages import messages_table
 from analysis.meta_models import fit_meta_models
 from analysis.page import describe_extent, prepare_page
 from analysis.source import Source
@@ -52,6 +53,9 @@ def write_report(
     ]
     if warning := incomparable(source):
         remarks.insert(0, warning.strip())
+    if "messages" in made:
+        commonest = made["messages"].numbers[:3].itertuples(index=False)
+        remarks += [f"{method}, {count:,} times: {text}" for method, _, text, count in commonest]
     if source.plan.claims:
         remarks.insert(0, f"Published findings: {tally(made['claims'].numbers['verdict'])}")
     text = "\n".join(
@@ -85,6 +89,7 @@ def _make_tables(source: Source) -> dict[str, Table]:
             source, source.failures, [*source.factors, "scoring"]
         ),
         "meta_models": tables.largest_effects_table(source, effects),
+        **({"messages": messages_table(source)} if source.manifest.runs_code else {}),
         **({"claims": check_claims(source)} if source.plan.claims else {}),
     }
 

@@ -76,6 +76,7 @@ LOOKS = {
     ),
     "interval_width": Look("Interval width", "The mean width of the intervals"),
     "true_score_r": Look("True-score correlation", "The mean correlation of scores with eta"),
+    "mean_estimate": Look("Mean estimate", "The mean of the estimates"),
     "bias_difference": Look("Bias", ""),
     "rmse_difference": Look("RMSE", ""),
     "coverage_difference": Look("Coverage", "", is_percentage=True),

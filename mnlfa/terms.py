@@ -1,10 +1,13 @@
 """Products of numeric variables, such as ``age`` and ``age:study``."""
 
-from collections.abc import Collection, Mapping
+import itertools
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+import numpy as np
 
 from mnlfa.arrays import FloatArray
 from mnlfa.errors import InputError, suggest
-from mnlfa.formulas import expand
+from mnlfa.formulas import Factor, expand
 
 # The variables that are multiplied, in alphabetical order.
 Term = tuple[str, ...]
@@ -14,7 +17,9 @@ def parse_term(text: str, variables: Collection[str]) -> Term:
     """Read one product of ``variables``."""
     terms = parse_formula(text, variables)
     if len(terms) != 1:
-        raise InputError(f'"{text.strip()}" is not one term. Write a product as "a:b".')
+        raise InputError(
+            f'"{text.strip()}" is not one term. Write a product as "a:b", and a level as "a[B]".'
+        )
     return next(iter(terms.values()))
 
 
@@ -33,16 +38,22 @@ def parse_formula(formula: str, variables: Collection[str]) -> dict[str, Term]:
     """Read a formula in numeric ``variables``. An empty one has no terms."""
     terms = {}
     for product in expand(formula):
-        for factor in product:
-            if factor.name not in variables:
-                raise InputError(
-                    f'"{factor.name}" cannot be used here. {suggest(factor.name, variables)}'
-                )
-            if factor.is_categorical:
-                raise InputError(f'"{factor.name}" is a number here. Write its name alone.')
-        names = [factor.name for factor in product]
-        terms[":".join(names)] = tuple(sorted(names))
+        for names in itertools.product(*(_spell_out(factor, variables) for factor in product)):
+            terms[":".join(names)] = tuple(sorted(names))
     return terms
+
+
+def _spell_out(factor: Factor, variables: Collection[str]) -> list[str]:
+    """A variable with levels is there as study[A], study[B], ... Its name means all but the first."""
+    levels = [name for name in variables if name.startswith(f"{factor.name}[")]
+    if levels and factor.level is None:
+        return levels[1:]
+    name = f"{factor.name}[{factor.level}]" if levels else factor.name
+    if name not in variables:
+        raise InputError(f'"{name}" cannot be used here. {suggest(name, variables)}')
+    if factor.is_categorical and not levels:
+        raise InputError(f'"{name}" is a number here. Write its name alone, or give it `labels`.')
+    return [name]
 
 
 def term_values(term: Term, data: Mapping[str, FloatArray]) -> FloatArray:
@@ -51,3 +62,15 @@ def term_values(term: Term, data: Mapping[str, FloatArray]) -> FloatArray:
     for name in term[1:]:
         values = values * data[name]
     return values
+
+
+def design_columns(terms: Sequence[Term], data: Mapping[str, FloatArray], size: int) -> FloatArray:
+    """Return (1 + n_terms, n_persons): the constant, and then the terms. An empty term is 1."""
+    columns = np.ones((1 + len(terms), size))
+    for row, term in enumerate(terms, start=1):
+        columns[row] = term_values(term, data) if term else 1
+    return columns
+
+
+def sorted_terms(groups: Iterable[Iterable[Term]]) -> list[Term]:
+    return sorted({term for group in groups for term in group})

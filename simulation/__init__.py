@@ -1,1 +1,5 @@
-"""Run simulation studies: design, cells, replications and stored rows."""
+"""Run simulation studies. A study in Python returns ``Estimate``s: see docs/own-studies.md."""
+
+from simulation.own_code.interface import Estimate, Levels
+
+__all__ = ["Estimate", "Levels"]

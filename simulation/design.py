@@ -2,64 +2,116 @@
 
 import math
 import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from inspect import getdoc
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from mnlfa.errors import InputError, suggest
-from mnlfa.settings import Section, SettingError, naming_keys
+from mnlfa.settings import Section, SettingError, as_list, at, naming_keys, read_text
 from simulation import factor_scores
-from simulation.design_file import CellReader, Name, read_design
+from simulation.design_file import CellReader, Name, find_design, read_design
 from simulation.factor_scores.conditions import Conditions
 from simulation.factor_scores.passages import passages
-from simulation.grid import cross
-from simulation.report_plan.passages import describe_design
+from simulation.grid import cross, find_level, meets
+from simulation.own_code import loading, replicating
+from simulation.report_plan.passages import Passages, describe_design
 from simulation.report_plan.plan import ReportPlan
 from simulation.report_plan.slices import Scope
 from simulation.storage.columns import RESERVED_COLUMNS
-from simulation.study import Level, Study
+from simulation.study import Cell, Level, Levels, Replicator, Study
 
 MAX_CELLS = 10_000
 
 
 def load_study(path_or_name: str | Path) -> Study:
-    """Read a design file, or a shipped design by its name, and check every cell of it."""
-    path, source, tables = read_design(path_or_name)
-    with naming_keys(path):
-        known = [*Grid.model_fields, *Conditions.model_fields, *ReportPlan.model_fields]
-        for key in tables.keys() - known:
-            raise SettingError((key,), f"there is no such key. {suggest(key, known)}")
-        grid_tables, model_tables, report_tables = (
-            {key: table for key, table in tables.items() if key in section.model_fields}
-            for section in (Grid, Conditions, ReportPlan)
-        )
-        grid = Grid.model_validate(grid_tables)
+    """Read a design file, or a shipped design by its name, and check every cell of it.
 
-        cells, wording, unused = [], [], set(grid.factors)
-        for levels in cross(grid.factors):
-            cell_reader = CellReader(path, grid.factors, levels)
-            conditions = cell_reader.read(Conditions, model_tables)
-            cells.append(factor_scores.make_cell(levels, conditions))
-            wording.append((levels, passages(conditions)))
-            unused -= cell_reader.factors_used
-        for factor in sorted(unused):
-            remedy = f'Use it, with {{ factor = "{factor}" }} or by = "{factor}", or remove it.'
-            raise SettingError(("factors", factor), f"nothing depends on this factor. {remedy}")
-        ReportPlan.model_validate(report_tables).checked(Scope.of(grid.factors, cells))
-    about = {"passages": describe_design(wording), "replications": grid.replications}
-    return Study(
-        name=grid.name,
-        seed=grid.seed,
-        replications=grid.replications,
-        factors=grid.factors,
-        cells=cells,
-        prepare=factor_scores.prepare,
-        inspect=factor_scores.inspect,
-        describe_population=factor_scores.describe_population,
-        source=source,
-        report=report_tables | {"design": about},
+    A Python file is run. A TOML file is only read.
+    """
+    path = find_design(path_or_name)
+    with naming_keys(path):
+        return _from_python(path) if is_code(path) else _from_toml(path)
+
+
+def is_code(path: Path) -> bool:
+    return path.suffix.lower() == ".py"
+
+
+def _from_toml(path: Path) -> Study:
+    _, source, tables = read_design(path)
+    known = [*Grid.model_fields, *Conditions.model_fields, *ReportPlan.model_fields, "extends"]
+    for key in tables.keys() - known:
+        raise SettingError((key,), f"there is no such key. {suggest(key, known)}")
+    grid = Grid.model_validate(_only(tables, Grid))
+    cells, wording, unused = [], [], set(grid.factors)
+    for levels in grid.cells():
+        cell_reader = CellReader(path, grid.factors, levels)
+        conditions = cell_reader.read(Conditions, _only(tables, Conditions))
+        cells.append(factor_scores.make_cell(levels, conditions))
+        wording.append((levels, passages(conditions)))
+        unused -= cell_reader.factors_used
+    for factor in sorted(unused):
+        remedy = f'Use it, with {{ factor = "{factor}" }} or by = "{factor}", or remove it.'
+        raise SettingError(("factors", factor), f"nothing depends on this factor. {remedy}")
+    study = _study(grid, cells, factor_scores.prepare, source, tables, wording)
+    return replace(
+        study, inspect=factor_scores.inspect, describe_population=factor_scores.describe_population
     )
+
+
+def _from_python(path: Path) -> Study:
+    source, keys = read_text(path), [*Grid.model_fields, *ReportPlan.model_fields, "methods"]
+    module = loading.load_module(source)
+    tables = loading.settings_of(module, keys)
+    grid = Grid.model_validate(_only(tables, Grid))
+    methods = list(
+        dict.fromkeys(loading.Methods.model_validate(_only(tables, loading.Methods)).methods)
+    )
+    code = loading.digest_code(source, keys)
+    cells = [loading.make_cell(module, levels, methods, code) for levels in grid.cells()]
+    if isinstance(report := tables.get("report", {}), dict):
+        tables["report"] = {"aims": getdoc(module) or ""} | report
+    words: Passages = {
+        key: text
+        for key, text in [
+            (("data", "Data"), getdoc(module.generate)),
+            (("estimands", loading.ANALYSIS), getdoc(module.truth)),
+            *((("methods", method), getdoc(module.analyse)) for method in methods),
+        ]
+        if text
+    }
+    prepare = partial(replicating.Replication, source)
+    study = _study(grid, cells, prepare, source, tables, [(cells[0].levels, words)])
+    return replace(study, inspect=partial(replicating.inspect, source))
+
+
+def _study(
+    grid: "Grid",
+    cells: list[Cell],
+    prepare: Callable[[Cell], Replicator],
+    source: str,
+    tables: dict[str, Any],
+    wording: list[tuple[Levels, Passages]],
+) -> Study:
+    used = {
+        f: [v for v in levels if any(c.levels[f] == v for c in cells)]
+        for f, levels in grid.factors.items()
+    }
+    report = _only(tables, ReportPlan)
+    ReportPlan.model_validate(report).checked(Scope.of(used, cells))
+    report["design"] = {"passages": describe_design(wording), "replications": grid.replications}
+    return Study(
+        grid.name, grid.seed, grid.replications, used, cells, prepare, source=source, report=report
+    )
+
+
+def _only(tables: dict[str, Any], section: type[Section]) -> dict[str, Any]:
+    return {key: table for key, table in tables.items() if key in section.model_fields}
 
 
 def _check_levels(levels: list[Any]) -> list[Level]:
@@ -107,3 +159,19 @@ class Grid(Section):
         dict[Name, Annotated[list[Any], AfterValidator(_check_levels)]],
         AfterValidator(_check_factors),
     ] = {}
+    exclude: list[dict[str, Annotated[list[Any], BeforeValidator(as_list)]]] = []
+
+    def cells(self) -> list[Levels]:
+        unwanted = []
+        for number, table in enumerate(self.exclude):
+            with at("exclude", number):
+                unwanted.append(
+                    {
+                        f: [find_level(self.factors, f, str(v)) for v in found]
+                        for f, found in table.items()
+                    }
+                )
+        cells = [c for c in cross(self.factors) if not any(meets(c, table) for table in unwanted)]
+        if not cells:
+            raise SettingError(("exclude",), "it leaves no cell. Exclude fewer.")
+        return cells

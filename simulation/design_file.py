@@ -7,12 +7,13 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator
 
-from mnlfa.errors import InputError
+from mnlfa.errors import InputError, suggest
 from mnlfa.settings import Key, Section, SettingError, at, naming_keys, read_toml, spell_key
 from simulation.grid import find_level, levels_of
 from simulation.study import Factors, Level, Levels
 
 SectionType = TypeVar("SectionType", bound=Section)
+_NOT_INHERITED = ("name", "report", "figures", "tables", "claims")
 
 
 def check_name(name: str) -> str:
@@ -29,21 +30,38 @@ Name = Annotated[str, AfterValidator(check_name)]
 
 
 def shipped_designs() -> dict[str, Path]:
-    return {path.stem: path for path in sorted(Path(str(files("designs"))).glob("*.toml"))}
+    paths = sorted(Path(str(files("designs"))).glob("[!_]*.*"))
+    return {path.stem: path for path in paths if path.suffix in (".toml", ".py")}
+
+
+def find_design(path_or_name: str | Path) -> Path:
+    """Return the path of a design file, or of a shipped design given by name."""
+    if Path(path_or_name).is_file():
+        return Path(path_or_name)
+    if str(path_or_name) not in (shipped := shipped_designs()):
+        raise InputError(
+            f'"{path_or_name}" is neither a file nor a shipped design. '
+            f"Give the path of a TOML or Python file, or one of: {', '.join(shipped)}."
+        )
+    return shipped[str(path_or_name)]
 
 
 def read_design(path_or_name: str | Path) -> tuple[Path, str, dict[str, Any]]:
-    """Return the path, text and tables of a design file, or of a shipped design given by name."""
-    path = Path(path_or_name)
-    if not path.is_file():
-        shipped = shipped_designs()
-        if str(path_or_name) not in shipped:
-            raise InputError(
-                f'"{path_or_name}" is neither a file nor a shipped design. '
-                f"Give the path of a TOML file, or one of: {', '.join(shipped)}."
-            )
-        path = shipped[str(path_or_name)]
-    return path, *read_toml(path)
+    """Return a TOML design's path, text and tables, with those of any design that it extends."""
+    text, tables = read_toml(path := find_design(path_or_name))
+    if (name := tables.pop("extends", None)) is None:
+        return path, text, tables
+    # Only a shipped one, so that the copy in a results folder still finds it.
+    shipped = {name: found for name, found in shipped_designs().items() if found.suffix == ".toml"}
+    if str(name) not in shipped:
+        raise InputError(
+            f'{path}: extends: "{name}" is not a shipped design. {suggest(name, shipped)}'
+        )
+    base = {k: v for k, v in read_design(shipped[name])[2].items() if k not in _NOT_INHERITED}
+    for key, table in tables.items():
+        are_tables = isinstance(table, dict) and isinstance(base.get(key), dict)
+        base[key] = base[key] | table if are_tables else table
+    return path, text, base
 
 
 class CellReader:

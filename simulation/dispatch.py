@@ -11,7 +11,7 @@ from mnlfa.errors import InputError
 from simulation.stop import Stop
 from simulation.storage.rows import Rows
 from simulation.study import describe
-from simulation.tasks import Task, crash_record
+from simulation.tasks import TASK_SECONDS, Task, crash_record
 from simulation.workers import WorkerDiedError, Workers, WorkersLostError
 
 # A death takes down every task in flight. One that has been caught in this many is run alone.
@@ -22,6 +22,7 @@ DEATHS_BEFORE_BLAME = 3
 CRASHES_BEFORE_GIVING_UP = 3
 
 _POLL_SECONDS = 0.1
+_GROWTH = 20  # so that one quick replication does not make a task of hours
 
 
 class Dispatcher:
@@ -36,6 +37,7 @@ class Dispatcher:
     ) -> None:
         self._workers, self._work, self._stop, self._warn = workers, work, stop, warn
         self.running: dict[Future[Any], Task] = {}
+        self._reps_per_task: dict[str, int] = {}
 
     def run(self, tasks: Sequence[Task]) -> Iterator[list[tuple[Task, Rows]]]:
         """Yield the tasks that have finished, with their rows, at least ten times a second."""
@@ -51,6 +53,7 @@ class Dispatcher:
                 task = self.running.pop(future)
                 try:
                     finished.append((task, self._workers.result(future)))
+                    self._learn_pace(*finished[-1])
                 except WorkerDiedError:
                     self._handle_death(task)
                 except (InputError, OSError, WorkersLostError):
@@ -75,7 +78,21 @@ class Dispatcher:
             if self._isolated:
                 self._submit(self._isolated)
         while self._queue and not (self._suspects or self._isolated) and len(self.running) < room:
-            self._submit(self._queue.popleft())
+            self._submit(self._next_task())
+
+    def _next_task(self) -> Task:
+        """Nothing says what a user's code costs, so its tasks are cut to its pace so far."""
+        task = self._queue.popleft()
+        if not task.part.cell.runs_code or task in self._deaths:
+            return task
+        count = self._reps_per_task.get(task.part.cell.key, 1)
+        if count < len(task.reps):
+            self._queue.appendleft(replace(task, reps=task.reps[count:]))
+        return replace(task, reps=task.reps[:count])
+
+    def _learn_pace(self, task: Task, rows: Rows) -> None:
+        fitting = int(TASK_SECONDS * len(task.reps) / (rows.seconds + 1e-9))
+        self._reps_per_task[task.part.cell.key] = max(1, min(fitting, _GROWTH * len(task.reps)))
 
     def _submit(self, task: Task) -> None:
         self.running[self._workers.submit(partial(self._work, task))] = task

@@ -14,7 +14,13 @@ def cross(factors: Factors) -> list[Levels]:
 def select(cells: Sequence[Cell], factors: Factors, where: Iterable[str]) -> list[Cell]:
     """Keep the cells that meet every ``FACTOR=LEVEL[,LEVEL]``."""
     wanted = parse_where(factors, where)
-    return [cell for cell in cells if all(cell.levels[f] in wanted[f] for f in wanted)]
+    if not (chosen := [cell for cell in cells if meets(cell.levels, wanted)]):
+        raise InputError("--where names only cells that the design leaves out. Name others.")
+    return chosen
+
+
+def meets(levels: Levels, wanted: Factors) -> bool:
+    return all(levels[factor] in wanted[factor] for factor in wanted)
 
 
 def parse_where(factors: Factors, where: Iterable[str]) -> dict[str, list[Level]]:

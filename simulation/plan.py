@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,6 +12,7 @@ from rich.table import Table
 
 from simulation.display import plain_table
 from simulation.progress import spell_duration
+from simulation.storage.columns import MESSAGE
 from simulation.storage.manifest import REPS_PER_PART, package_versions
 from simulation.storage.parts import Footer, Part, encode_part
 from simulation.storage.rows import Rows
@@ -54,6 +55,15 @@ def show_plan(
     seconds = pilot.pace * replications * sum(cell.seconds for cell in cells)
     parts = math.ceil(replications / REPS_PER_PART)
     size = len(cells) * (replications * pilot.bytes_per_replication + parts * pilot.bytes_per_part)
+    messages = Counter(
+        text
+        for rows in pilot.rows
+        if cells[0].runs_code
+        for text in rows.fits[MESSAGE].drop_null().to_pylist()
+    )
+    console.print(
+        *(f"{count:,} times: {text}" for text, count in messages.most_common(5)), sep="\n", end=""
+    )
     console.print(f"\nIn a pilot, {failed:,} of {len(statuses):,} fits failed. It predicts:")
     console.print(f"Time      {spell_duration(seconds / jobs)} with --jobs {jobs}")
     console.print(f"Disk      {size / 1e6:,.1f} MB, in {2 * parts * len(cells):,} files")
@@ -70,13 +80,16 @@ def run_pilot(study: Study, cells: Sequence[Cell]) -> Pilot:
         return carry_out(task, study.prepare, study.seed, package_versions())
 
     by_cost = sorted(cells, key=lambda cell: (cell.seconds, cell.key))
-    affordable = int(PILOT_SECONDS / np.mean([cell.seconds for cell in cells]))
+    first = replicate(by_cost[0], 1)  # loads the estimator, which a run does only once
+    budget = PILOT_SECONDS
+    if by_cost[0].runs_code:  # whose stated cost means nothing
+        budget *= by_cost[0].seconds / first.seconds
+    affordable = int(budget / np.mean([cell.seconds for cell in cells]))
     places = np.linspace(0, len(cells) - 1, max(1, min(MAX_PILOT_CELLS, len(cells), affordable)))
     chosen = [by_cost[round(place)] for place in places]
     cost = sum(cell.seconds for cell in chosen)
-    count = min(REPS_PER_PART, math.ceil(PILOT_SECONDS / cost))
+    count = min(REPS_PER_PART, math.ceil(budget / cost))
 
-    replicate(chosen[0], 1)  # loads the estimator, which a run does only once
     started = time.perf_counter()
     rows = [replicate(cell, count) for cell in chosen]
     pace = (time.perf_counter() - started) / (count * cost)
@@ -99,9 +112,10 @@ def _populations(cells: Sequence[Cell], descriptions: list[dict[str, str]]) -> T
         tuple(cell.levels[factor] for factor in factors): description
         for cell, description in zip(cells, descriptions, strict=True)
     }
-    table = plain_table(factors, list(descriptions[0]))
+    headings = list(dict.fromkeys(name for description in descriptions for name in description))
+    table = plain_table(factors, headings)
     for levels, description in rows.items():
-        table.add_row(*map(str, levels), *description.values())
+        table.add_row(*map(str, levels), *(description.get(name, "") for name in headings))
     return table
 
 
@@ -114,7 +128,8 @@ def _monte_carlo_errors(pilot: Sequence[Rows], replications: int) -> Table:
             ["scoring", "regression", "term", "truth", "se"]
         ).to_pylist():
             *estimand, se = row.values()
-            by_estimand[tuple(estimand)].append(se)
+            if se is not None:
+                by_estimand[tuple(estimand)].append(se)
         for (_, regression, term, truth), ses in by_estimand.items():
             error = float(np.median(ses)) / math.sqrt(replications)
             errors[regression, term].append(error)

@@ -1,6 +1,7 @@
 """A few known results, which show whether an upgrade has changed the numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from simulation.storage.parts import Part
 from simulation.storage.rows import Rows
@@ -23,7 +24,8 @@ def probe_tasks(cells: Sequence[Cell], known: Probes) -> list[Task]:
     ranked = sorted(
         cells, key=lambda c: (c.key not in probed, max(c.seconds, _CHEAP_SECONDS), c.key)
     )
-    chosen = [ranked[0], *(cell for cell in ranked[1:_CELLS] if cell.seconds <= _CHEAP_SECONDS)]
+    cheap = (c for c in ranked[1:_CELLS] if c.seconds <= _CHEAP_SECONDS and not c.runs_code)
+    chosen = [ranked[0], *cheap]
     return [Task(Part(cell, range(1)), [0], cell.methods) for cell in chosen]
 
 
@@ -31,6 +33,10 @@ def known_draws(study: Study) -> Probes:
     stream = Streams(study.seed, "probe", 0)("probe")
     draws = {"uniform": stream.random(), "normal": stream.standard_normal()}
     return {f"the {kind} draw": (value, 1e-12) for kind, value in draws.items()}
+
+
+def tolerance_of(row: Mapping[str, Any]) -> float:
+    return float(TOLERANCE_IN_SES * (row["se"] or 1e-3 * max(abs(row["estimate"]), 1)))
 
 
 def known_results(cell: Cell, rows: Rows) -> Probes:
@@ -44,6 +50,6 @@ def known_results(cell: Cell, rows: Rows) -> Probes:
             probes[f"probe {cell.key} {fit['scoring']} loglik"] = fit["loglik"], LOGLIK_TOLERANCE
     for row in rows.estimates.to_pylist():
         name = f"probe {cell.key} {row['scoring']} {row['regression']} {row['term']}"
-        for column in ("estimate", "se") if row["se"] else ():
-            probes[f"{name} {column}"] = row[column], TOLERANCE_IN_SES * row["se"]
+        for column in ("estimate", "se") if row["se"] else ("estimate",):
+            probes[f"{name} {column}"] = row[column], tolerance_of(row)
     return probes

@@ -12,9 +12,9 @@ from mnlfa.errors import InputError
 from simulation.design import load_study
 from simulation.display import plain_table
 from simulation.grid import select
-from simulation.probes import LOGLIK_TOLERANCE, TOLERANCE_IN_SES
-from simulation.storage.columns import ESTIMAND, INFERENCE, TABLES
-from simulation.storage.folder import DESIGN, Results
+from simulation.probes import LOGLIK_TOLERANCE, tolerance_of
+from simulation.storage.columns import ESTIMAND, INFERENCE, MESSAGE, TABLES, stored_columns
+from simulation.storage.folder import Results
 from simulation.storage.manifest import first_difference, manifest_for, package_versions
 from simulation.storage.parts import Part
 from simulation.streams import Streams
@@ -30,13 +30,13 @@ def replay(
     """Replay a replication, and return whether it agrees with what is stored."""
     study = load_study(results.design_path())
     if difference := first_difference(results.manifest, manifest_for(study, 1)):
-        raise InputError(f"{results.path / DESIGN} has been edited: {difference}. Undo the change.")
+        raise InputError(f"{results.design_path()} has been edited: {difference}. Undo the change.")
     cell = _one_cell(study, where)
     first = rep - (rep - 1) % results.manifest.reps_per_part
     part = Part(cell, range(first, first + results.manifest.reps_per_part))
     stored: Records = {}
-    for table, columns in TABLES.items():
-        found = results.read_part(table, part, list(columns))
+    for table in TABLES:
+        found = results.read_part(table, part, stored_columns(table, runs_code=cell.runs_code))
         stored[table] = [row for row in found[0].to_pylist() if row["rep"] == rep] if found else []
 
     console.print(
@@ -45,7 +45,9 @@ def replay(
     inspection = study.inspect(cell, Streams(study.seed, cell.key, rep)) if study.inspect else None
     if export:
         if inspection is None:
-            raise InputError("--export: this study does not give out its data.")
+            raise InputError(
+                "--export: this replication's data are not a table. Let `generate` return a DataFrame."
+            )
         _export(inspection.data, export, console)
     if any(fit["status"] == CRASHED for fit in stored["fits"]):
         console.print("This replication ended its workers, and may end this process too.")
@@ -79,7 +81,9 @@ def _one_cell(study: Study, where: Sequence[str]) -> Cell:
 
 def _export(data: Mapping[str, Any], path: Path, console: Console) -> None:
     for_mplus = path.suffix.lower() == ".dat"
-    text = pd.DataFrame(data).to_csv(index=False, header=not for_mplus, lineterminator="\n")
+    text = pd.DataFrame(data).to_csv(
+        index=False, header=not for_mplus, lineterminator="\n", na_rep="." * for_mplus
+    )
     if path.exists() and (path.is_dir() or path.read_bytes() != text.encode()):
         raise InputError(f"--export {path}: it exists. Remove it, or give another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -107,7 +111,9 @@ def _show(rows: Records, parameters: dict[str, dict[str, float]], console: Conso
         for row in rows[name]:
             table.add_row(*(spell(row[column]) for column in labels + numbers))
         console.print("", table)
-    console.print()
+    console.print(
+        *(f"\n{fit['scoring']}: {fit[MESSAGE]}" for fit in rows["fits"] if fit.get(MESSAGE))
+    )
 
 
 def _differences(stored: Records, fresh: Records) -> Iterator[str]:
@@ -126,5 +132,7 @@ def _differences(stored: Records, fresh: Records) -> Iterator[str]:
         name = " ".join(old[key] for key in ESTIMAND)
         for column in INFERENCE[:2]:
             now = estimates.get(name, {}).get(column)
-            if now is None or abs(now - old[column]) > TOLERANCE_IN_SES * old["se"]:
+            if old[column] is not None and (
+                now is None or abs(now - old[column]) > tolerance_of(old)
+            ):
                 yield f"{name}: {column} was {old[column]} and is now {now}"

@@ -9,7 +9,7 @@ from typing import Any
 
 from simulation.grid import select
 from simulation.shares import Share, split
-from simulation.storage.folder import DESIGN, Results, Survey
+from simulation.storage.folder import Results, Survey
 from simulation.study import describe, describe_extent
 
 _CELLS_SHOWN = 5
@@ -42,7 +42,7 @@ def status_of(results: Results, survey: Survey) -> Status:
             failed[method].update(counts)
 
     def command(replications: int, *options: str) -> str:
-        folder = [str(results.path / DESIGN), "--out", str(results.path)]
+        folder = [str(results.path / results.manifest.design_file), "--out", str(results.path)]
         return shlex.join(["run-sim", "run", *folder, "--reps", str(replications), *options])
 
     shard_commands = {}

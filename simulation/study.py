@@ -19,6 +19,7 @@ Factors = Mapping[str, Sequence[Level]]
 
 CONVERGED = "converged"
 CRASHED = "crashed"  # the replication ended every worker process that tried it
+CODE = "code"  # the section of a cell's settings that marks a study in Python
 
 
 class MethodResult(NamedTuple):
@@ -31,6 +32,7 @@ class MethodResult(NamedTuple):
     # (5, n_estimands), in the order of Cell.estimands: estimate, se, ci_low, ci_high and p_value.
     # None after a failed fit. An estimate that is NaN is not stored.
     estimates: FloatArray | None = None
+    message: str | None = None  # what a user's own code raised, or warned of
 
 
 # Runs the named methods on the data that the streams give, and returns their results in order.
@@ -65,6 +67,10 @@ class Cell:
         return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()[:16]
 
     @property
+    def runs_code(self) -> bool:
+        return CODE in self.settings
+
+    @property
     def estimands(self) -> list[tuple[str, str, float]]:
         """The analysis, term and true value of everything that a method estimates."""
         return [(name, *term) for name, terms in self.truths.items() for term in terms.items()]
@@ -80,7 +86,7 @@ class Study:
     factors: Factors
     cells: Sequence[Cell]
     prepare: Callable[[Cell], Replicator]  # called in the workers, so it must pickle
-    inspect: Callable[[Cell, Streams], Inspection] | None = None
+    inspect: Callable[[Cell, Streams], Inspection | None] | None = None
     describe_population: Callable[[Cell], dict[str, str]] | None = None
     source: str = ""  # the design file's text
     report: Mapping[str, Any] = field(default_factory=dict)  # JSON that is passed on to analysis

@@ -1,7 +1,9 @@
 """Cut the work that a folder lacks into tasks, and carry one out."""
 
 import platform
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -77,8 +79,10 @@ def carry_out(
     # which otherwise costs each replication a twentieth of its time in page faults.
     np.empty(_HEAP_BYTES, dtype=np.uint8)
     _use_one_thread()
-    results = {rep: replicate(Streams(seed, cell.key, rep), task.methods) for rep in task.reps}
-    return tabulate(cell, task.methods, results)
+    started = time.perf_counter()
+    with replicate if isinstance(replicate, AbstractContextManager) else nullcontext():
+        results = {rep: replicate(Streams(seed, cell.key, rep), task.methods) for rep in task.reps}
+    return tabulate(cell, task.methods, results)._replace(seconds=time.perf_counter() - started)
 
 
 @cache

@@ -50,8 +50,12 @@ class FreeParameters:
         """Turn derivatives along the first axis into those by the free parameters."""
         return np.asarray(self._sums @ by_parameter)
 
+    def scatter(self, by_free: FloatArray) -> FloatArray:
+        """Turn changes along the first axis into those of all the parameters."""
+        return np.asarray(self._spreads @ by_free)
+
     def spread(self, covariance: FloatArray) -> FloatArray:
-        return np.asarray(self._spreads @ (self._spreads @ covariance).T)
+        return self.scatter(self.scatter(covariance).T)
 
     def restrict(self, objective: Objective) -> Objective:
         def restricted(free: FloatArray, depth: int, rule: int) -> Evaluation:

@@ -35,13 +35,10 @@ def uncertainty(
     anchor must be 0.
     """
     free = specification.free
-    information = _information(estimator, specification, parameters)[1]
-    if not information.size:
-        return Uncertainty(np.zeros((parameters.size,) * 2), 0.0)
-    if (factor := cholesky(information)) is None:
+    if (covariance := _inverse_information(estimator, specification, parameters)) is None:
         return None
-    covariance = np.tril(dpotri(factor.T, lower=1, overwrite_c=1)[0])
-    covariance += np.tril(covariance, -1).T
+    if not covariance.size:
+        return Uncertainty(np.zeros((parameters.size,) * 2), 0.0)
     effective = float(len(covariance))
     if clusters is not None:
         gradients, row = estimator.data.gradients(specification, parameters)
@@ -54,6 +51,18 @@ def uncertainty(
     return Uncertainty(free.spread(covariance) if free else covariance, effective)
 
 
+def influence(
+    estimator: Estimator, specification: Specification, parameters: FloatArray
+) -> FloatArray | None:
+    """Return (n_persons, n_parameters): how far each person moves the estimates."""
+    if (inverse := _inverse_information(estimator, specification, parameters)) is None:
+        return None
+    free, (gradients, row) = specification.free, estimator.data.gradients(specification, parameters)
+    if free:
+        gradients, inverse = free.collect(gradients), free.scatter(inverse).T
+    return (gradients.T @ inverse)[row]
+
+
 def suspects(
     estimator: Estimator, specification: Specification, parameters: FloatArray
 ) -> IntArray:
@@ -64,6 +73,19 @@ def suspects(
     weights = abs(eigh(scaled, subset_by_index=(0, 0))[1][:, 0])
     order = np.argsort(-weights)[: np.count_nonzero(weights > _SUSPECT_SHARE * weights.max())]
     return specification.free.leaders[order] if specification.free else order
+
+
+def _inverse_information(
+    estimator: Estimator, specification: Specification, parameters: FloatArray
+) -> FloatArray | None:
+    information = _information(estimator, specification, parameters)[1]
+    if not information.size:
+        return np.asarray(information)
+    if (factor := cholesky(information)) is None:
+        return None
+    inverse = np.tril(dpotri(factor.T, lower=1, overwrite_c=1)[0])
+    inverse += np.tril(inverse, -1).T
+    return inverse
 
 
 def _information(

@@ -47,7 +47,7 @@ class Data:
 
     def problem(self, specification: Specification) -> Problem:
         if specification.groups:
-            whole = bifactor.Likelihood(item_table(specification), self._floats)
+            whole = bifactor.Likelihood(item_table(specification), self.floats)
             return Problem(whole, whole.row, self.design[:1], np.ones(1))
         if self._suits_shortcut(specification):
             data = self._pool(specification.columns_used)
@@ -63,7 +63,7 @@ class Data:
     ) -> tuple[FloatArray, IntArray]:
         """Return (n_parameters, n_rows) gradients of distinct rows, and each person's row."""
         if specification.groups:
-            whole = bifactor.Likelihood(item_table(specification), self._floats)
+            whole = bifactor.Likelihood(item_table(specification), self.floats)
             return whole.row_gradients(parameters), whole.row
         answers, row = self.arranged(specification)
         return Likelihood(specification, answers).row_gradients(parameters), row
@@ -73,9 +73,9 @@ class Data:
         if key not in self._arranged:
             eta = self._guess(specification).eta
             self._arranged[key] = (
-                in_batches(self._floats, self.design, specification.dif_columns, eta)
+                in_batches(self.floats, self.design, specification.dif_columns, eta)
                 if specification.is_categorical
-                else one_by_one(self._floats, self.design, eta)
+                else one_by_one(self.floats, self.design, eta)
             )
         return self._arranged[key]
 
@@ -104,13 +104,13 @@ class Data:
         return self._pooled[columns]
 
     @cached_property
-    def _floats(self) -> FloatArray:
+    def floats(self) -> FloatArray:
         return np.ascontiguousarray(self._responses, float)
 
     def _guess(self, specification: Specification) -> Guess:
         if (items := specification.items_alone) not in self._guesses:
-            _check_answers(items, self._floats)
-            self._guesses[items] = guess(items, self._floats)
+            _check_answers(items, self.floats)
+            self._guesses[items] = guess(items, self.floats)
         return self._guesses[items]
 
 

@@ -14,7 +14,7 @@ from mnlfa.data.coding import CovariateCoding, ItemCoding
 from mnlfa.data.columns import as_code, key, spell
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
-from mnlfa.estimation.families.base import BINARY, CONTINUOUS, COUNT, ORDINAL
+from mnlfa.estimation.families.base import FAMILY_NUMBERS
 from mnlfa.estimation.specification import Columns, Specification
 from mnlfa.formulas import Factor, expand
 from mnlfa.modelling.definition import Definition
@@ -22,7 +22,6 @@ from mnlfa.modelling.parameter_names import ParameterNames
 from mnlfa.settings import SettingError, at
 
 MAX_COLUMNS, MAX_PARAMETERS = 500, 15_000
-FAMILY_NUMBERS = {"binary": BINARY, "ordinal": ORDINAL, "continuous": CONTINUOUS, "count": COUNT}
 
 # A covariate, and the place of one of its levels or else -1. A column multiplies some of these.
 Part = tuple[str, int]

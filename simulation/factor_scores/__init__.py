@@ -12,8 +12,14 @@ def make_cell(levels: Levels, conditions: Conditions) -> Cell:
         methods=list(conditions.scorings),
         truths=conditions.truths(),
         settings=conditions.as_sections(),
-        seconds=1.5e-3 + n_items * (8e-5 + 8e-8 * n_persons),
+        seconds=(1.5e-3 + n_items * (8e-5 + 8e-8 * n_persons)) * _cost_ratio(conditions),
     )
+
+
+def _cost_ratio(conditions: Conditions) -> float:
+    """Against three binary fits, which take the estimator's shortcut."""
+    n_two_step = sum(scoring.is_two_step for scoring in conditions.scorings.values())
+    return (1 if conditions.items.are_plain else 8) + 1.5 * n_two_step * len(conditions.regressions)
 
 
 # These import as they go, so that reading a design does not load the compiled estimator.

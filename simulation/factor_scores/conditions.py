@@ -1,36 +1,32 @@
 """What a design file says about one cell: its population, scoring models and regressions."""
 
-import math
 import re
 from collections.abc import Collection, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from mnlfa.errors import InputError, suggest
 from mnlfa.settings import Section, SettingError, at
 from mnlfa.terms import Term, parse_formula, parse_terms
 from simulation.design_file import Name
-from simulation.factor_scores.covariates import AnyCovariate, drawing_order
+from simulation.factor_scores.covariates import (
+    AnyCovariate,
+    Categories,
+    drawing_order,
+    variables_of,
+)
+from simulation.factor_scores.items import Coefficients, Count, Item, Items
 from simulation.factor_scores.moments import disturbance_correlations
+from simulation.factor_scores.scorings import Formula, Scoring
 
 MAX_PERSONS = 1_000_000
-MAX_ITEMS = 500
 MAX_ANSWERS = 50_000_000
 
 ETA, SCORE, INTERCEPT, BASELINE = "eta", "score", "intercept", "baseline"
 # Each entry of these tables is a section of its own, so a stored study can gain more of them.
 _OPEN_TABLES = ("covariates", "outcomes", "scorings", "regressions")
 
-# TOML reads 1e3 as a decimal.
-Count = Annotated[
-    int, BeforeValidator(lambda v: int(v) if isinstance(v, float) and v.is_integer() else v)
-]
-Coefficients = dict[str, float]
-# Spaced in one way, so that a change of spacing is no change to the design.
-Formula = Annotated[
-    str, AfterValidator(lambda text: re.sub(r"\s*([~+])\s*", r" \1 ", text).strip())
-]
 Effects = dict[Term, float]
 
 
@@ -65,63 +61,9 @@ class Impact(Section):
         return self
 
 
-class Dif(Section):
-    loading: Coefficients = {}
-    intercept: Coefficients = {}
-
-
-class Item(Section):
-    loading: float
-    intercept: float
-    dif: Dif = Dif()
-
-
-class Items(Section):
-    count: Count = Field(ge=3, le=MAX_ITEMS)
-    dif_share: float | None = Field(None, ge=0, le=1)
-    block: list[Item] = Field(min_length=1)
-
-    def expand(self) -> list[Item]:
-        """Return every item of the test, with DIF on those that carry it in this cell."""
-        items = [self.block[index % len(self.block)] for index in range(self.count)]
-        candidates = [index for index, item in enumerate(items) if item.dif != Dif()]
-        share = self.dif_share
-        # Halves round up, whatever the last bit of the product.
-        wanted = len(candidates) if share is None else math.floor(share * self.count + 0.5 + 1e-9)
-        if wanted > len(candidates):
-            raise SettingError(
-                ("dif_share",),
-                f"{share} of {self.count} items is {wanted}, but only {len(candidates)} have dif. "
-                "Lower the share, or give dif to more items of the block.",
-            )
-        for index in candidates[wanted:]:
-            items[index] = items[index].model_copy(update={"dif": Dif()})
-        return items
-
-
 class Outcome(Section):
     mean: Coefficients
     residual_variance: float = Field(gt=0)
-
-
-class Scoring(Section):
-    method: Literal["eap", "true_score"]
-    mean: Formula = ""
-    variance: Formula = ""
-    dif: Literal["none", "population"] = "none"
-    scale: Literal["marginal", "population", "population_marginal"] | None = None
-
-    @model_validator(mode="after")
-    def _check_keys_suit_method(self) -> Self:
-        if self.method == "eap" and self.scale is None:
-            raise SettingError(
-                ("scale",),
-                'this key is missing. Add "marginal", "population" or "population_marginal".',
-            )
-        if self.method == "true_score":
-            for key in sorted(self.model_dump(exclude_defaults=True).keys() - {"method"}):
-                raise SettingError((key,), "true scores have no model. Remove this key.")
-        return self
 
 
 class Conditions(Section):
@@ -131,14 +73,18 @@ class Conditions(Section):
     covariates: dict[Name, AnyCovariate] = {}
     impact: Impact = Impact()
     items: Items
-    outcomes: dict[Name, Outcome] = Field(min_length=1)
+    outcomes: dict[Name, Outcome] = {}
     scorings: dict[Name, Scoring] = Field(min_length=1)
     regressions: dict[Name, Formula] = Field(min_length=1)
 
     @property
     def moderators(self) -> list[str]:
         """The covariates that are drawn before eta, and so can shape it and the items."""
-        return [name for name, found in self.covariates.items() if not found.eta_correlation]
+        return variables_of({n: c for n, c in self.covariates.items() if not c.eta_correlation})
+
+    @property
+    def variables(self) -> list[str]:
+        return variables_of(self.covariates)
 
     def impact_effects(self) -> tuple[Effects, Effects]:
         """Return the effects on eta's mean, and on its log variance."""
@@ -149,7 +95,7 @@ class Conditions(Section):
 
     def outcome_effects(self, outcome: str) -> Effects:
         with at("outcomes", outcome, "mean"):
-            return effects(self.outcomes[outcome].mean, [ETA, *self.covariates], INTERCEPT)
+            return effects(self.outcomes[outcome].mean, [ETA, *self.variables], INTERCEPT)
 
     def regression(self, name: str) -> tuple[str, dict[str, Term]]:
         """Return a regression's outcome, and its predictors by name."""
@@ -159,18 +105,22 @@ class Conditions(Section):
                 raise InputError(
                     f'"{self.regressions[name]}" should be like "outcome ~ score + x".'
                 )
-            if outcome not in self.outcomes:
-                raise InputError(
-                    f'"{outcome}" is not an outcome. {suggest(outcome, self.outcomes)}'
-                )
-            return outcome, parse_formula(formula, [SCORE, *self.covariates])
+            if outcome not in (known := [*self.outcomes, SCORE]):
+                raise InputError(f'"{outcome}" is not an outcome. {suggest(outcome, known)}')
+            # The score's true coefficients are known only for what [impact] can hold.
+            usable = self.moderators if outcome == SCORE else [SCORE, *self.variables]
+            if not (predictors := parse_formula(formula, usable)):
+                raise InputError("it has no predictors. Add one.")
+            return outcome, predictors
 
     def truths(self) -> dict[str, dict[str, float]]:
         """Return each predictor's coefficient in its outcome's population, with eta for score."""
         truths = {}
         for name in self.regressions:
             outcome, predictors = self.regression(name)
-            population = self.outcome_effects(outcome)
+            population = (
+                self.impact_effects()[0] if outcome == SCORE else self.outcome_effects(outcome)
+            )
             truths[name] = {
                 label: population.get(tuple(sorted(ETA if v == SCORE else v for v in term)), 0.0)
                 for label, term in predictors.items()
@@ -210,18 +160,53 @@ class Conditions(Section):
         with at("items"):
             self.items.expand()
         for index, item in enumerate(self.items.block):
-            for part, table in item.dif:
+            for part, table in item.dif.tables().items():
                 with at("items", "block", index, "dif", part):
                     effects(table, self.moderators)
+            with at("items", "block", index, "asked"):
+                self.asked_values(item)
         for outcome in self.outcomes:
             self.outcome_effects(outcome)
+        terms = [term for name in self.regressions for term in self.regression(name)[1].values()]
         for name, scoring in self.scorings.items():
-            for part in "mean", "variance":
-                with at("scorings", name, part):
-                    parse_formula(getattr(scoring, part), self.covariates)
-        for name in self.regressions:
-            self.regression(name)
+            with at("scorings", name):
+                self._check_scoring(scoring, terms)
         return self
+
+    def asked_values(self, item: Item) -> dict[str, list[float]]:
+        """Return the values of each covariate at which an item is asked."""
+        groups = {n: found for n, found in self.covariates.items() if isinstance(found, Categories)}
+        asked = {}
+        for name, wanted in item.asked.items():
+            if name not in groups:
+                raise InputError(
+                    f'"{name}" is not a covariate with listed values. {suggest(name, groups)}'
+                )
+            known = dict(
+                zip(groups[name].labels or groups[name].values, groups[name].values, strict=True)
+            )
+            for value in set(wanted) - known.keys():
+                raise InputError(f"{name} has no level {value!r}. {suggest(value, known)}")
+            asked[name] = [known[value] for value in wanted]
+        return asked
+
+    def _check_scoring(self, scoring: Scoring, predictors: list[Term]) -> None:
+        for part in "mean", "variance":
+            with at(part):
+                parse_formula(getattr(scoring, part), self.variables)
+        for part in "intercept_dif", "loading_dif":
+            for item, formula in getattr(scoring, part).items():
+                with at(part, item):
+                    parse_formula(formula, self.variables)
+                    if item not in self.items.names:
+                        raise InputError(f"there is no such item. Use y1 to y{self.items.count}.")
+        if scoring.is_two_step and any(term.count(SCORE) > 1 for term in predictors):
+            raise InputError("this method cannot take a power of the score. Remove one of the two.")
+        families = {item.family for item in self.items.expand()}
+        if scoring.subdomains and not (self.items.groups and families <= {"binary", "ordinal"}):
+            raise InputError(
+                "`subdomains` takes binary or ordinal items, of which some have a group."
+            )
 
     def _check_names(self) -> None:
         taken = {ETA, SCORE, INTERCEPT, BASELINE}

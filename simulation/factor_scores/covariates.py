@@ -46,6 +46,13 @@ class Covariate(Section):
         """Return the values that one group can take, and their probabilities."""
         raise NotImplementedError
 
+    def variables(self, name: str) -> list[str]:
+        """Return the names by which terms use it: its own, or one for each labelled level."""
+        return [name]
+
+    def indicators(self, name: str, values: FloatArray) -> dict[str, FloatArray]:
+        return {}
+
     @property
     def parent(self) -> str | None:
         return getattr(self, "given", None)
@@ -56,16 +63,37 @@ class Covariate(Section):
 
     def lists(self) -> dict[str, list[float]]:
         """Return the parameters that may differ between groups."""
-        return {key: value for key, value in self if isinstance(value, list) and key != "values"}
+        fixed = "values", "labels"
+        return {key: value for key, value in self if isinstance(value, list) and key not in fixed}
 
 
 class Categories(Covariate):
     """A covariate with a few listed values, which others can be given."""
 
     values: list[float]
+    labels: list[Annotated[str, Field(pattern=r"^[^\s\[\]`:]([^\[\]`:]*[^\s\[\]`:])?$")]] = []
+
+    @model_validator(mode="before")
+    @classmethod
+    def _number_labels(cls, table: Any) -> Any:
+        labels = table.get("labels") if isinstance(table, dict) else None
+        return (
+            {"values": [*range(len(labels))]} | table
+            if isinstance(labels, list) and labels
+            else table
+        )
+
+    def variables(self, name: str) -> list[str]:
+        return [f"{name}[{label}]" for label in self.labels] or [name]
+
+    def indicators(self, name: str, values: FloatArray) -> dict[str, FloatArray]:
+        pairs = zip(self.labels, self.values, strict=False)
+        return {f"{name}[{label}]": (values == value).astype(float) for label, value in pairs}
 
     @model_validator(mode="after")
     def _check_values(self) -> Self:
+        if self.labels and len(set(self.labels)) != len(self.values):
+            raise SettingError(("labels",), "give each value one label of its own.")
         if len(set(self.values)) < max(2, len(self.values)):
             raise SettingError(
                 ("values",), f"{self.values} should be two or more different values."
@@ -100,6 +128,51 @@ class Bernoulli(Categories):
     def support(self, group: int) -> tuple[FloatArray, FloatArray]:
         probability = _pick(self.probability, group)
         return np.array(self.values), np.array([1 - probability, probability])
+
+
+class Categorical(Categories):
+    FORM = "One of several values, with these probabilities"
+    distribution: Literal["categorical"]
+    given: str | None = None
+    probabilities: Annotated[
+        list[list[Annotated[float, Field(ge=0)]]],
+        BeforeValidator(
+            lambda v: v if isinstance(v, list) and v and isinstance(v[0], list) else [v]
+        ),
+    ]
+
+    @model_validator(mode="after")
+    def _check_probabilities(self) -> Self:
+        for shares in self.probabilities:
+            if len(shares) != len(self.values) or abs(sum(shares) - 1) > 0.011:
+                raise SettingError(
+                    ("probabilities",), f"{shares} should have one for each value, and add up to 1."
+                )
+        return self
+
+    def support(self, group: int) -> tuple[FloatArray, FloatArray]:
+        shares = np.array(_pick(self.probabilities, group))
+        return np.array(self.values), shares / shares.sum()
+
+
+class Uniform(Covariate):
+    FORM = "Uniform"
+    distribution: Literal["uniform"]
+    minimum: float
+    maximum: float
+
+    @model_validator(mode="after")
+    def _check_ends(self) -> Self:
+        if self.maximum <= self.minimum:
+            raise SettingError(("maximum",), f"{self.maximum} should be over the minimum.")
+        return self
+
+    def sampler(self, size: int) -> Sampler:
+        return lambda group, generator: generator.uniform(self.minimum, self.maximum, size)
+
+    def support(self, group: int) -> tuple[FloatArray, FloatArray]:
+        nodes, weights = np.polynomial.legendre.leggauss(_NORMAL_NODES)
+        return self.minimum + (nodes + 1) / 2 * (self.maximum - self.minimum), weights / 2
 
 
 class Binomial(Covariate):
@@ -145,7 +218,9 @@ class Normal(Covariate):
 _DISTRIBUTIONS: dict[str, type[Covariate]] = {
     "equal_groups": EqualGroups,
     "bernoulli": Bernoulli,
+    "categorical": Categorical,
     "binomial": Binomial,
+    "uniform": Uniform,
     "normal": Normal,
 }
 
@@ -167,12 +242,16 @@ def _pick(by_group: list[Any], group: int) -> Any:
     return by_group[group if len(by_group) > 1 else 0]
 
 
+def variables_of(covariates: Mapping[str, Covariate]) -> list[str]:
+    return [variable for name, found in covariates.items() for variable in found.variables(name)]
+
+
 def drawing_order(covariates: Mapping[str, Covariate]) -> list[str]:
     """Return the names with every covariate after the one that it is given, and check those."""
     parents = [name for name, found in covariates.items() if isinstance(found, Categories)]
     for name, covariate in covariates.items():
         if covariate.parent is not None and covariate.parent not in parents:
-            problem = f'"{covariate.parent}" is not an equal_groups or bernoulli covariate.'
+            problem = f'"{covariate.parent}" is not a covariate with listed values.'
             raise SettingError((name, "given"), f"{problem} {suggest(covariate.parent, parents)}")
         groups = getattr(covariates.get(covariate.parent or ""), "values", [None])
         for key, values in covariate.lists().items():

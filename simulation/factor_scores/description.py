@@ -2,6 +2,8 @@
 
 from functools import lru_cache
 
+import numpy as np
+
 from simulation.factor_scores.conditions import Conditions, Sample
 from simulation.factor_scores.moments import eta_moments, linear_predictor
 from simulation.factor_scores.population import Population
@@ -25,11 +27,11 @@ def _describe(conditions_json: str) -> dict[str, str]:
         conditions.covariates, *conditions.impact_effects(), conditions.impact.baseline
     )
     sample = Population(conditions).draw(Streams(0, "description", 0))
-    rates = sample.responses.mean(axis=0)
+    rates, is_binary = np.nanmean(sample.responses, axis=0), np.nanmax(sample.responses) <= 1
     description = {
         "eta mean": f"{conditions.impact.intercept + eta.mean:z.2f}",
         "eta var": f"{eta.variance:.2f}",
-        "endorsed": f"{rates.min():.2f}-{rates.max():.2f}",
+        "endorsed" if is_binary else "item means": f"{rates.min():.2f}-{rates.max():.2f}",
     }
     for name, outcome in conditions.outcomes.items():
         explained = linear_predictor(

@@ -67,7 +67,7 @@ def disturbance_correlations(
 
 def joint_support(covariates: Covariates, names: Collection[str]) -> tuple[Drawn, FloatArray]:
     """Return every combination of values of the named covariates, and its probability."""
-    order, needed = drawing_order(covariates), set(names)
+    order, needed = drawing_order(covariates), {name.partition("[")[0] for name in names}
     for name in reversed(order):
         if name in needed and (parent := covariates[name].parent):
             needed.add(parent)
@@ -85,5 +85,6 @@ def joint_support(covariates: Covariates, names: Collection[str]) -> tuple[Drawn
             )
         values = {earlier: np.repeat(column, sizes) for earlier, column in values.items()}
         values[name] = np.concatenate([supports[group][0] for group in groups])
+        values |= covariate.indicators(name, values[name])
         mass = np.repeat(mass, sizes) * np.concatenate([supports[group][1] for group in groups])
     return values, mass

@@ -2,15 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 
-from simulation.factor_scores.conditions import (
-    BASELINE,
-    INTERCEPT,
-    Conditions,
-    Dif,
-    Items,
-    Scoring,
-)
+from simulation.factor_scores.conditions import BASELINE, INTERCEPT, Conditions
 from simulation.factor_scores.covariates import Covariate
+from simulation.factor_scores.items import Dif, Item, Items
+from simulation.factor_scores.scorings import Scoring
 from simulation.report_plan.passages import Passages
 
 _SCALES = {
@@ -18,6 +13,20 @@ _SCALES = {
     "population_marginal": "eta has the population's mean and variance over the whole sample",
     "population": "eta has the population's mean and variance at the anchor, where each covariate "
     "is 0 (or at its mean, if 0 is outside its range)",
+}
+_KINDS = {
+    "eap": ("EAP scores", ""),
+    "map": ("MAP scores", ""),
+    "corrected": (
+        "EAP scores",
+        ". For each regression they then condition on its other predictors, with the items frozen, "
+        "and get two-step standard errors",
+    ),
+    "plausible": (
+        "Plausible values",
+        ". For each regression, {} sets condition on its predictors and its outcome, and are pooled "
+        "by Rubin's rules",
+    ),
 }
 
 
@@ -50,6 +59,8 @@ def _covariate(covariate: Covariate) -> str:
     settings = covariate.model_dump(exclude={"distribution", "given"})
     if not covariate.eta_correlation:
         settings.pop("correlation_with_eta", None)
+    if settings.pop("labels", None):
+        settings["values"] = getattr(covariate, "labels")  # noqa: B009
     parts = []
     for key, value in settings.items():
         values = value if isinstance(value, list) else [value]
@@ -60,28 +71,61 @@ def _covariate(covariate: Covariate) -> str:
 
 def _items(items: Items) -> Iterator[tuple[str, str]]:
     repeats = f", in a repeating block of {len(items.block)}" * (items.count > len(items.block))
-    yield "Test", f"{items.count} binary items{repeats}"
+    families = " and ".join(dict.fromkeys(item.family for item in items.block[: items.count]))
+    missing = f". Each answer is missing with probability {_number(items.missing)}" * bool(
+        items.missing
+    )
+    yield "Test", f"{items.count} {families} items{repeats}{missing}"
     with_dif = [str(n) for n, item in enumerate(items.expand(), 1) if item.dif != Dif()]
     yield "Items with DIF", ", ".join(with_dif) or "None"
     for number, item in enumerate(items.block[: items.count], 1):
-        text = f"logit P(y = 1) = {_linear({INTERCEPT: item.intercept, 'eta': item.loading})}"
-        shifts = [f"{_linear(table)} to the {part}" for part, table in item.dif if table]
-        yield f"Item {number}", text + (f". DIF adds {', and '.join(shifts)}" if shifts else "")
+        yield f"Item {number}", ". ".join(_item(item))
+
+
+def _item(item: Item) -> Iterator[str]:
+    constant = {} if item.intercept is None else {INTERCEPT: item.intercept}
+    specific = {str(item.group): item.specific_loading} if item.specific_loading else {}
+    predictor = _linear(constant | {"eta": item.loading} | specific)
+    yield {
+        "binary": f"logit P(y = 1) = {predictor}",
+        "ordinal": f"logit P(y ≥ k) = threshold k + {predictor}, with thresholds {_number(item.thresholds)}",
+        "continuous": f"y = {predictor}, plus a normal residual of variance {_number(item.residual_variance)}",
+        "count": f"Poisson, with log mean {predictor}",
+    }[item.family]
+    if shifts := [
+        f"{_linear(table)} to the {part}" for part, table in item.dif.tables().items() if table
+    ]:
+        yield f"DIF adds {', and '.join(shifts)}".replace(
+            "the residual", "the log residual variance"
+        )
+    for name, values in item.asked.items():
+        yield f"Asked only where {name} is {' or '.join(map(_number, values))}"
+    if item.missing:
+        yield f"Missing with probability {_number(item.missing)}"
 
 
 def _scoring(scoring: Scoring) -> str:
     if scoring.scale is None:
         return "The true value of eta, as a control"
+    if not scoring.has_model:
+        return f"The mean of the answers given, scaled so that {_SCALES[scoring.scale].replace('eta', 'it')}"
     moderated = [
-        f"eta's {part} on {formula}"
-        for part, formula in [("mean", scoring.mean), ("log variance", scoring.variance)]
+        f"{part} on {formula}"
+        for part, formula in [
+            ("eta's mean", scoring.mean),
+            ("eta's log variance", scoring.variance),
+            *((f"{item}'s intercept", formula) for item, formula in scoring.intercept_dif.items()),
+            *((f"{item}'s loading", formula) for item, formula in scoring.loading_dif.items()),
+        ]
         if formula
     ]
     moderated += ["the DIF terms that generated the data"] * (scoring.dif == "population")
-    model = f"an MNLFA with {'; '.join(moderated)}" if moderated else "a 2PL model"
+    plain = "a bifactor model" if scoring.subdomains else "a model with no covariates"
+    model = f"an MNLFA with {'; '.join(moderated)}" if moderated else plain
+    kind, remark = _KINDS[scoring.method]
     return (
-        f"EAP scores from {model}. It is fitted by marginal maximum likelihood, and scaled so "
-        f"that {_SCALES[scoring.scale]}"
+        f"{kind} from {model}. It is fitted by marginal maximum likelihood, and scaled so that "
+        f"{_SCALES[scoring.scale]}{remark.format(scoring.draws)}"
     )
 
 
@@ -93,5 +137,7 @@ def _linear(coefficients: Mapping[str, float]) -> str:
     return " + ".join(terms).replace("+ \N{MINUS SIGN}", "\N{MINUS SIGN} ") or "0"
 
 
-def _number(value: float) -> str:
+def _number(value: object) -> str:
+    if not isinstance(value, int | float):
+        return f"({', '.join(map(_number, value))})" if isinstance(value, list) else str(value)
     return f"{value:.12g}".replace("-", "\N{MINUS SIGN}")

@@ -1,30 +1,36 @@
 """One replication: generate data, score it in each way, and regress the outcomes on the scores."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from mnlfa.arrays import FloatArray
 from mnlfa.estimation.fitting import Estimator, Fit
+from mnlfa.estimation.general.answers import one_by_one
+from mnlfa.estimation.general.likelihood import Likelihood
 from mnlfa.estimation.optimiser import Status
-from mnlfa.estimation.specification import Columns, Specification, without_dif
+from mnlfa.estimation.specification import Specification
 from mnlfa.regression import Regressions
-from mnlfa.terms import Term, parse_formula, term_values
+from mnlfa.terms import design_columns, sorted_terms, term_values
 from simulation.factor_scores.conditions import ETA, SCORE, Conditions
-from simulation.factor_scores.population import Population, Sample, design_columns, sorted_terms
+from simulation.factor_scores.models import Models, as_observed, specify
+from simulation.factor_scores.population import Population, Sample
 from simulation.factor_scores.scales import Scales
+from simulation.factor_scores.two_step import TwoStep, measure
 from simulation.streams import Streams
 from simulation.study import CONVERGED, Inspection, MethodResult
+
+CONSTANT_ITEM = "constant_item"
 
 
 class Replication:
     """Replicates one cell. All that is the same in every replication is worked out here, once."""
 
     def __init__(self, conditions: Conditions) -> None:
-        self._conditions = conditions
+        self._conditions, self._are_plain = conditions, conditions.items.are_plain
         self.population = Population(conditions)
-        self.terms, self.specifications = _specify(conditions, self.population)
-        self._scales = Scales(conditions, self.terms)
+        self.terms, self.specifications = specify(conditions, self.population.answers)
+        self._scales, self._two_step = Scales(conditions, self.terms), TwoStep(conditions)
 
         models = [conditions.regression(name) for name in conditions.regressions]
         by_model = [[*predictors.values(), (outcome,)] for outcome, predictors in models]
@@ -36,51 +42,97 @@ class Replication:
 
     def __call__(self, streams: Streams, scorings: Sequence[str]) -> list[MethodResult]:
         sample = self.population.draw(streams)
-        estimator = self.estimator(sample)
-        eta = sample.variables[ETA]
-        centred_eta = eta - eta.sum() / eta.size
-        results = []
+        (estimator, models), eta = self.estimator(sample), sample.variables[ETA]
+        centred_eta, results = eta - eta.sum() / eta.size, []
         for name in scorings:
-            if name not in self.specifications:
+            scoring = self._conditions.scorings[name]
+            if scoring.method == "true_score":
                 results.append(MethodResult(CONVERGED, None, None, 1.0, self._regress(sample, eta)))
-                continue
-            fit = estimator.fit(self.specifications[name])
-            if fit.status is not Status.CONVERGED:
+            elif not scoring.has_model:
+                score = self._scales.standardise(str(scoring.scale), self._proportions(sample))
+                found = _correlation(score, centred_eta), self._regress(sample, score)
+                results.append(MethodResult(CONVERGED, None, None, *found))
+            elif name not in models:
+                results.append(MethodResult(CONSTANT_ITEM))
+            elif (fit := estimator.fit(models[name])).status is not Status.CONVERGED:
                 results.append(MethodResult(fit.status.value, fit.loglik, fit.iterations))
-                continue
-            score = self.scores(name, fit, sample)
-            estimates, correlation = self._regress(sample, score), _correlation(score, centred_eta)
-            results.append(
-                MethodResult(CONVERGED, fit.loglik, fit.iterations, correlation, estimates)
-            )
+            else:
+                score, estimates = self._use(name, estimator, models[name], fit, sample, streams)
+                correlation = None if score is None else _correlation(score, centred_eta)
+                results.append(
+                    MethodResult(CONVERGED, fit.loglik, fit.iterations, correlation, estimates)
+                )
         return results
 
     def inspect(self, streams: Streams) -> Inspection:
-        sample = self.population.draw(streams)
-        items = [f"y{number}" for number in range(1, sample.responses.shape[1] + 1)]
+        sample, items = self.population.draw(streams), self._conditions.items.names
         order = [*self._conditions.covariates, ETA, *self._conditions.outcomes]
-        data = dict(zip(items, sample.responses.T, strict=True)) | {
-            v: sample.variables[v] for v in order
-        }
+        data = dict(zip(items, sample.responses.T, strict=True))
+        data |= {name: sample.variables[name] for name in order}
 
         def parameters() -> dict[str, dict[str, float]]:
-            estimator, columns = self.estimator(sample), ["1", *map(":".join, self.terms)]
+            (estimator, models), columns = self.estimator(sample), ["1", *map(":".join, self.terms)]
             return {
                 name: dict(
                     zip(model.names(items, columns), estimator.fit(model).parameters, strict=True)
                 )
-                for name, model in self.specifications.items()
+                for name, model in models.items()
             }
 
         return Inspection(data, parameters)
 
-    def estimator(self, sample: Sample) -> Estimator:
-        design = design_columns(self.terms, sample.variables, len(sample.responses))
-        return Estimator(sample.responses, design.T, self._scales.anchor)
+    def estimator(self, sample: Sample) -> tuple[Estimator, Models]:
+        responses, models = sample.responses, self.specifications
+        if not self._are_plain:
+            responses, models = as_observed(responses, models)
+        design, anchor = (
+            design_columns(self.terms, sample.variables, len(responses)),
+            self._scales.anchor,
+        )
+        design[1:] -= anchor[:, None]
+        return Estimator(responses, design.T, 0 * anchor), models
 
     def scores(self, scoring: str, fit: Fit, sample: Sample) -> FloatArray:
-        rule = str(self._conditions.scorings[scoring].scale)
-        return self._scales.apply(rule, fit, sample.variables[ETA])
+        shift, unit = self._scale(scoring, fit, sample)
+        return unit * fit.eap + shift
+
+    def _use(
+        self,
+        name: str,
+        estimator: Estimator,
+        model: Specification,
+        fit: Fit,
+        sample: Sample,
+        streams: Streams,
+    ) -> tuple[FloatArray | None, FloatArray | None]:
+        """Return a fit's scores, where all the regressions share them, and the estimates."""
+        scoring, scale = self._conditions.scorings[name], self._scale(name, fit, sample)
+        if not scoring.is_two_step:
+            score = (
+                scale[1] * (fit.eap if scoring.method == "eap" else _modes(estimator, model, fit))
+                + scale[0]
+            )
+            return score, self._regress(sample, score)
+        if (measurement := measure(estimator, model)) is None:
+            return None, None
+        if scoring.method == "corrected":
+            return None, self._two_step.corrected(measurement, sample.variables, scale)
+        return None, self._two_step.plausible(
+            measurement, sample.variables, scale, scoring.draws, streams
+        )
+
+    def _scale(self, name: str, fit: Fit, sample: Sample) -> tuple[float, float]:
+        rule = str(self._conditions.scorings[name].scale)
+        return self._scales.of_fit(rule, fit, sample.variables[ETA])
+
+    def _proportions(self, sample: Sample) -> FloatArray:
+        """Average the answers given, each over its range and in its keyed direction."""
+        answers, is_given = sample.responses.astype(float), ~np.isnan(sample.responses)
+        low, high = np.fmin.reduce(answers), np.fmax.reduce(answers)
+        is_reversed = [item.loading < 0 for item in self.population.answers.items]
+        shares = np.where(is_reversed, high - answers, answers - low) / np.fmax(high - low, 1e-300)
+        counts, totals = is_given.sum(axis=1), np.nansum(shares, axis=1)
+        return np.where(counts, totals / counts.clip(1), totals.sum() / max(counts.sum(), 1))
 
     def _regress(self, sample: Sample, score: FloatArray) -> FloatArray:
         data = sample.variables | {SCORE: score}
@@ -89,33 +141,11 @@ class Replication:
         )
 
 
-def _specify(
-    conditions: Conditions, population: Population
-) -> tuple[list[Term], dict[str, Specification]]:
-    """Return the terms that the scoring models use, and each model in columns of those terms."""
-    fitted = {name: s for name, s in conditions.scorings.items() if s.method != "true_score"}
-    formulas = {
-        formula: parse_formula(formula, conditions.covariates).values()
-        for scoring in fitted.values()
-        for formula in (scoring.mean, scoring.variance)
-    }
-    terms = sorted_terms([*formulas.values(), *population.intercept_dif, *population.loading_dif])
-
-    def columns(used: Iterable[Term]) -> Columns:
-        return tuple(sorted(1 + terms.index(term) for term in used))
-
-    dif = tuple(map(columns, population.intercept_dif)), tuple(map(columns, population.loading_dif))
-    specifications = {}
-    for name, scoring in fitted.items():
-        impact = columns(formulas[scoring.mean]), columns(formulas[scoring.variance])
-        specifications[name] = (
-            Specification(*dif, *impact)
-            if scoring.dif == "population"
-            else without_dif(conditions.items.count, *impact)
-        )
-    return terms, specifications
+def _modes(estimator: Estimator, model: Specification, fit: Fit) -> FloatArray:
+    answers, row = one_by_one(estimator.data.floats, estimator.data.design, fit.eap)
+    return Likelihood(model, answers).scores(fit.parameters, modal=True)[0, row]
 
 
 def _correlation(score: FloatArray, centred: FloatArray) -> float:
     score = score - score.sum() / score.size
-    return float(score.dot(centred) / np.sqrt(score.dot(score) * centred.dot(centred)))
+    return float(score.dot(centred) / (np.sqrt(score.dot(score) * centred.dot(centred)) or np.nan))

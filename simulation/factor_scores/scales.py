@@ -7,10 +7,9 @@ import numpy as np
 
 from mnlfa.arrays import FloatArray
 from mnlfa.estimation.fitting import Fit, choose_anchor
-from mnlfa.terms import Term
+from mnlfa.terms import Term, design_columns
 from simulation.factor_scores.conditions import Conditions
 from simulation.factor_scores.moments import eta_moments, joint_support, linear_predictor
-from simulation.factor_scores.population import design_columns
 
 # Values rarer than this do not count towards a covariate's range.
 _RARE = 1e-3
@@ -21,10 +20,11 @@ class Scales:
 
     def __init__(self, conditions: Conditions, terms: Sequence[Term]) -> None:
         point = {}
-        for name in conditions.covariates:
+        for name, covariate in conditions.covariates.items():
             support, mass = joint_support(conditions.covariates, [name])
             common = mass > _RARE * mass.max()
             point[name] = np.array([choose_anchor(support[name][common], mass[common])])
+            point |= covariate.indicators(name, covariate.support(0)[0][:1])  # the first level
         self.anchor = design_columns(terms, point, 1)[1:, 0]
 
         impact, (mean, logvar) = conditions.impact, conditions.impact_effects()
@@ -38,12 +38,17 @@ class Scales:
             ),
         }
 
-    def apply(self, rule: str, fit: Fit, eta: FloatArray) -> FloatArray:
-        """Rescale a fit's EAPs, and point them the way of the true scores."""
+    def of_fit(self, rule: str, fit: Fit, eta: FloatArray) -> tuple[float, float]:
+        """Return the shift and the unit that rescale a fit's scores, and point them the way of eta."""
         mean, variance = self._targets[rule]
         at_anchor = rule == "population"
         own_mean, own_variance = (0, 1) if at_anchor else (fit.marginal_mean, fit.marginal_variance)
         # With many reverse-keyed items, the data alone cannot say which way the factor points.
         covariance = fit.eap.dot(eta) - fit.eap.sum() * eta.sum() / eta.size
-        slope = math.copysign(math.sqrt(variance / own_variance), covariance)
-        return slope * fit.eap + (mean - slope * own_mean)
+        unit = math.copysign(math.sqrt(variance / own_variance), covariance)
+        return mean - unit * own_mean, unit
+
+    def standardise(self, rule: str, scores: FloatArray) -> FloatArray:
+        """Give scores that have no model the mean and variance themselves."""
+        mean, variance = self._targets[rule]
+        return mean + (scores - scores.mean()) * math.sqrt(variance / max(scores.var(), 1e-300))

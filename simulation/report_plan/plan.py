@@ -10,7 +10,15 @@ from simulation.design_file import Name
 from simulation.report_plan.claims import Claim
 from simulation.report_plan.slices import FigureSpec, Scope, TableSpec
 
-_OWN_TABLES = ("headline", "claims", "failures", "failures_by_cell", "differences", "meta_models")
+_OWN_TABLES = (
+    "headline",
+    "claims",
+    "failures",
+    "failures_by_cell",
+    "differences",
+    "meta_models",
+    "messages",
+)
 
 
 class Settings(Section):

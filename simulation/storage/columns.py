@@ -19,6 +19,7 @@ MEASURES = (
     "bias_eliminated_coverage",
     "interval_width",
     "true_score_r",
+    "mean_estimate",
 )
 SHARES = ("coverage", "rejection_rate", "bias_eliminated_coverage")
 DIFFERENCES = (
@@ -65,4 +66,9 @@ _SHOWN = (
 )
 
 TABLES = {"estimates": ESTIMATES, "fits": FITS}
-RESERVED_COLUMNS = frozenset([*ESTIMATES, *FITS, *SUMMARY, *PAIRED, *FAILURES, *_SHOWN])
+MESSAGE = "message"  # a last column of fits, in a study in Python
+RESERVED_COLUMNS = frozenset([MESSAGE, *ESTIMATES, *FITS, *SUMMARY, *PAIRED, *FAILURES, *_SHOWN])
+
+
+def stored_columns(table: str, *, runs_code: bool) -> list[str]:
+    return [*TABLES[table], *[MESSAGE] * (runs_code and table == "fits")]

@@ -24,7 +24,7 @@ from simulation.study import Cell
 if TYPE_CHECKING:
     import pyarrow as pa
 
-MANIFEST, DESIGN = "manifest.json", "design.toml"
+MANIFEST = "manifest.json"
 
 
 @dataclass
@@ -107,9 +107,9 @@ class Results:
         return survey
 
     def design_path(self) -> Path:
-        if not (self.path / DESIGN).is_file():
-            raise InputError(f"{self.path} has lost its {DESIGN}. Run the study into it again.")
-        return self.path / DESIGN
+        if not (path := self.path / self.manifest.design_file).is_file():
+            raise InputError(f"{self.path} has lost its {path.name}. Run the study into it again.")
+        return path
 
     def file_names(self, table: str) -> list[str]:
         """List what pandas, R or DuckDB would take for a part of the table."""

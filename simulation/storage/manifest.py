@@ -12,13 +12,14 @@ from pydantic_core import from_json
 
 from mnlfa.errors import InputError
 from mnlfa.settings import Key, spell_key
-from simulation.study import Cell, Level, Study, describe
+from simulation.study import CODE, Cell, Level, Study, describe
 
 FORMAT = "mnlfa-sim results"
 FORMAT_VERSION = 1
 REPS_PER_PART = 250
 
 _PACKAGES = ("mnlfa-sim", "numpy", "scipy", "numba", "pyarrow")
+_FEWEST_PARTS = 20
 _ABSENT = object()
 
 
@@ -46,6 +47,14 @@ class Manifest(BaseModel):
     factors: dict[str, list[Level]]
     report: dict[str, Any]
     cells: list[Cell]  # the resolved design
+
+    @property
+    def runs_code(self) -> bool:
+        return self.cells[0].runs_code
+
+    @property
+    def design_file(self) -> str:
+        return "design.py" if self.runs_code else "design.toml"
 
 
 def read_manifest(path: Path) -> Manifest:
@@ -76,6 +85,7 @@ def manifest_for(study: Study, replications: int, sharding: Sharding | None = No
         name=study.name,
         seed=study.seed,
         replications=replications,
+        reps_per_part=_part_size(study),
         environments=[
             package_versions() | {"machine": f"{platform.system()} {platform.machine()}"}
         ],
@@ -84,6 +94,11 @@ def manifest_for(study: Study, replications: int, sharding: Sharding | None = No
         report=dict(study.report),
         cells=list(study.cells),
     )
+
+
+def _part_size(study: Study) -> int:
+    """A study with very many replications has cheap ones, and writing small files would dominate."""
+    return REPS_PER_PART * min(max(study.replications // (_FEWEST_PARTS * REPS_PER_PART), 1), 20)
 
 
 def first_difference(older: Manifest, newer: Manifest) -> str | None:
@@ -97,7 +112,7 @@ def combine(stored: Manifest, joining: Manifest, design_from: Manifest) -> Manif
         if name in joining.probes and not abs(joining.probes[name][0] - known) <= tolerance:
             raise InputError(
                 f"{name} was {known:.6g} and is now {joining.probes[name][0]:.6g}. The random "
-                "numbers or the estimates have changed, probably in an upgrade, and the rows must "
+                "numbers or the estimates have changed, as in an upgrade, and the rows must "
                 "not be mixed. Use a new folder, or the versions that made this one: "
                 f"{describe(stored.environments[0])}."
             )
@@ -128,6 +143,9 @@ def _differences(stored: Manifest, study: Manifest) -> Iterator[str]:
             yield f"factors.{factor} has changed between whole and decimal numbers"
     cells = {cell.key: cell for cell in study.cells}
     for old in stored.cells:
+        if old.key not in cells:
+            yield f"the cell {describe(old.levels)} is now left out (--where runs part of a grid)"
+            continue
         for section, before in old.settings.items():
             after = cells[old.key].settings.get(section, _ABSENT)
             for change in _changes((section,), before, after):
@@ -143,6 +161,8 @@ def _changes(key: Key, before: Any, after: Any) -> Iterator[str]:
     elif isinstance(before, list) and isinstance(after, list) and len(before) == len(after):
         for index, pair in enumerate(zip(before, after, strict=True)):
             yield from _changes((*key, index), *pair)
+    elif key[0] == CODE:
+        yield f"{key[-1]} has been edited"
     elif before is _ABSENT or after is _ABSENT:
         yield f"{spell_key(key)} {'is new' if before is _ABSENT else 'is gone'}"
     elif isinstance(before, list) and isinstance(after, list):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from mnlfa.errors import InputError
-from simulation.storage.columns import TABLES
+from simulation.storage.columns import TABLES, stored_columns
 from simulation.storage.folder import Results
 from simulation.storage.manifest import combine, first_difference
 from simulation.storage.parts import DamagedPartError
@@ -27,12 +27,19 @@ def merge(folders: Sequence[Path], out: Path, warn: Callable[[str], None]) -> St
             ) from None
 
     store = Store(out, manifest, widest.design_path().read_text(encoding="utf-8"), warn)
+    for source in sources:
+        if source.manifest.reps_per_part != store.manifest.reps_per_part:
+            raise InputError(
+                f"{source.path} was begun with another number of `replications` in its design, so "
+                "its files are cut differently. Run its share again, into a new folder."
+            )
     store.register()
     for source in sources:
-        for table, columns in TABLES.items():
+        for table in TABLES:
+            columns = stored_columns(table, runs_code=manifest.runs_code)
             for part in source.stored_parts(table):
                 try:
-                    if found := source.read_part(table, part, list(columns)):
+                    if found := source.read_part(table, part, columns):
                         store.add_rows(table, part, found[0], found[1].held)
                 except DamagedPartError as damage:
                     warn(f"{damage}. It was left out.")

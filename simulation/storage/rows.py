@@ -15,6 +15,7 @@ SCHEMAS = {table: pa.schema(types.items()) for table, types in columns.TABLES.it
 class Rows(NamedTuple):
     estimates: pa.Table
     fits: pa.Table
+    seconds: float = 0.0  # that they took
 
 
 def tabulate(cell: Cell, methods: Sequence[str], by_rep: Mapping[int, list[MethodResult]]) -> Rows:
@@ -28,11 +29,10 @@ def tabulate(cell: Cell, methods: Sequence[str], by_rep: Mapping[int, list[Metho
         fits[name] = pa.array(values, columns.FITS[name], from_pandas=True)  # NaN becomes null
 
     analyses, terms, truths = zip(*cell.estimands, strict=True)
-    inference = np.full((len(columns.INFERENCE), len(results), len(terms)), np.nan)
-    for index, result in enumerate(results):
-        if result.estimates is not None:
-            inference[:, index] = result.estimates
-    fit, estimand = np.nonzero(~np.isnan(inference[0]))
+    nothing = np.full((len(columns.INFERENCE), len(terms)), np.nan)
+    found = [nothing if result.estimates is None else result.estimates for result in results]
+    inference = np.concatenate(found).reshape(len(results), *nothing.shape).swapaxes(0, 1)
+    fit, estimand = np.nonzero(np.isfinite(inference[0]))
     estimates = {
         "rep": rep[fit],
         "scoring": scoring.take(method[fit]),
@@ -42,4 +42,8 @@ def tabulate(cell: Cell, methods: Sequence[str], by_rep: Mapping[int, list[Metho
     }
     for name, values_by_fit in zip(columns.INFERENCE, inference, strict=True):
         estimates[name] = pa.array(values_by_fit[fit, estimand], from_pandas=True)
-    return Rows(pa.table(estimates, SCHEMAS["estimates"]), pa.table(fits, SCHEMAS["fits"]))
+    statuses = pa.table(fits, SCHEMAS["fits"])
+    if cell.runs_code:
+        messages = pa.array([result.message for result in results], pa.string())
+        statuses = statuses.append_column(columns.MESSAGE, messages)
+    return Rows(pa.table(estimates, SCHEMAS["estimates"]), statuses)

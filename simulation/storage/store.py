@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from mnlfa.atomic import TEMPORARY_GLOB, atomic_writer, write_text
 from mnlfa.errors import InputError
-from simulation.storage.folder import DESIGN, MANIFEST, Results, Survey
+from simulation.storage.folder import MANIFEST, Results, Survey
 from simulation.storage.manifest import Manifest, combine, first_difference, read_manifest
 from simulation.storage.parts import (
     DamagedPartError,
@@ -71,7 +71,7 @@ class Store(Results):
         self.path.mkdir(parents=True, exist_ok=True)
         if self.manifest != stored:
             write_text(path, self.manifest.model_dump_json(indent=1))
-        design = self.path / DESIGN
+        design = self.path / self.manifest.design_file
         if not defer and not (design.exists() and design.read_bytes() == self._source.encode()):
             write_text(design, self._source)
         for table in SCHEMAS:

@@ -7,6 +7,7 @@ import numpy as np
 from mnlfa.arrays import FloatArray
 
 BINARY, ORDINAL, CONTINUOUS, COUNT = range(4)
+FAMILY_NUMBERS = {"binary": BINARY, "ordinal": ORDINAL, "continuous": CONTINUOUS, "count": COUNT}
 
 
 class Curve(NamedTuple):

@@ -8,7 +8,7 @@ from mnlfa.arrays import FloatArray
 from mnlfa.compiled import kernel_without_allocation
 from mnlfa.estimation.evaluation import GRADIENT, OBSERVED, Evaluation
 from mnlfa.estimation.general.answers import Answers
-from mnlfa.estimation.general.derivatives import add_derivatives
+from mnlfa.estimation.general.derivatives import add_derivatives, set_prior_slots
 from mnlfa.estimation.general.posterior import draw, find_mode, integrate, lay_nodes, read_batch
 from mnlfa.estimation.general.projections import project_batch
 from mnlfa.estimation.general.workspace import (
@@ -23,7 +23,7 @@ from mnlfa.estimation.lanes import WIDTH
 from mnlfa.estimation.quadrature import FINE, MAX_BATCH_ROWS, RULES
 from mnlfa.estimation.specification import Specification
 
-_MAP, _EAP, _DRAWS, _DERIVATIVES, _PROJECTIONS = range(5)
+_MAP, _EAP, _DRAWS, _DERIVATIVES, _PROJECTIONS, _FIRST_TWO = range(6)
 # In posterior SDs: for a mode that is reported, and for one that only places the nodes.
 _MODE_TOLERANCE, _CENTRE_TOLERANCE = 1e-7, 0.5
 # Up to this many answers, nodes reach a posterior from the prior mean sooner than a search does.
@@ -65,11 +65,18 @@ class Likelihood:
             self._answers.centre[:] = result.moments[0]
         return result._replace(loglik=loglik if np.isfinite(loglik) else np.nan)
 
-    def row_gradients(self, parameters: FloatArray, rule: int = FINE) -> FloatArray:
+    def row_gradients(self, parameters: FloatArray) -> FloatArray:
         """Return (n_parameters, n_rows): the gradient of one person in each row."""
         gradients = np.zeros((self._n_parameters, self._n_rows + WIDTH))
-        self._sweep(_PROJECTIONS, parameters, rule, 0, self._blank(GRADIENT), gradients)
+        self._sweep(_PROJECTIONS, parameters, FINE, 0, self._blank(GRADIENT), gradients)
         return gradients[:, : self._n_rows]
+
+    def row_projections(self, parameters: FloatArray, rule: int) -> FloatArray:
+        """Return (n_parameters, n_rows, 2): the scores on the first two orthonormal polynomials."""
+        projections = np.zeros((self._n_parameters, self._n_rows + WIDTH, 2))
+        flat = projections.reshape(self._n_parameters, -1)
+        self._sweep(_FIRST_TWO, parameters, rule, 0, self._blank(GRADIENT), flat)
+        return projections[:, : self._n_rows]
 
     def scores(self, parameters: FloatArray, *, modal: bool) -> FloatArray:
         """Return (2, n_rows) EAPs and their variances, or MAPs and the inverse curvature there.
@@ -158,12 +165,24 @@ def _sweep(
                 continue
             return np.nan, n_batches, 0
         loglik += integrate(rule, data, batch, n_blocks, step, work, moments, task > _DRAWS)
+        if task == _FIRST_TWO:
+            set_prior_slots(layout, n_entries, work)
         if task == _DRAWS and projections.size:
             draw(data, batch, n_blocks, step, work, moments, projections)
-        if task > _DRAWS:
+        if _DRAWS < task < _FIRST_TWO:
             add_derivatives(layout, data, batch, n_blocks, work, moments, gradient, information)
-        if task == _PROJECTIONS:
+        if task >= _PROJECTIONS:
             n_used = project_batch(
-                rule, layout, data, batch, n_blocks, work, moments, information, projections, n_used
+                rule,
+                layout,
+                data,
+                batch,
+                n_blocks,
+                work,
+                moments,
+                information,
+                projections,
+                n_used,
+                task == _FIRST_TWO,
             )
     return loglik, n_batches, n_used

@@ -45,11 +45,12 @@ def project_batch(
     information: FloatArray,
     projections: FloatArray,
     n_used: int,
+    first_two: bool,
 ) -> int:
     """Fill columns of (n_parameters, room) ``projections`` from ``n_used`` on, and return the next.
 
-    With no ``information`` there is one for each row: its gradient. Otherwise they are to be
-    multiplied out and taken from ``information[1]``, as sparse rows' are here at once.
+    With no ``information`` each row has one, its gradient, or else its ``first_two``. Otherwise
+    they are to be multiplied out and taken from ``information[1]``, as sparse rows' are here.
     """
     first_row = data.batch_row_starts[batch]
     prior = data.batch_entry_starts[batch + 1] - data.batch_entry_starts[batch]
@@ -64,6 +65,9 @@ def project_batch(
             degree = int(min(3 + 5 * steepest * sd / rule.step_in_error_sds**2, MAX_DEGREE))
             degree = min(degree, max(n_nodes - 2, 1))
             _fill_basis(n_nodes, degree, moments[0, row], sd, data.frequency[row], work)
+        elif first_two:
+            degree = 2
+            _fill_basis(n_nodes, degree, moments[0, row], math.sqrt(moments[1, row]), 1.0, work)
         else:
             for node in range(n_nodes):
                 constant = lanes.above(0.5, lanes.positions()) * work.polynomials[_WEIGHT, node]
@@ -117,11 +121,8 @@ def _fill_basis(
     for node in range(0, n_nodes, WIDTH):
         lanes.store(p, (_LATEST, node), lanes.full(1.0))
         lanes.store(p, (_EARLIER, node), lanes.full(0.0))
-    middle, norm, earlier_norm = (
-        0.0,
-        1.0,
-        1.0,
-    )  # polynomials are kept monic, with these squared norms
+    # Polynomials are kept monic, with these squared norms.
+    middle, norm, earlier_norm = 0.0, 1.0, 1.0
     for order in range(degree):
         square = moment = lanes.full(0.0)
         for node in range(0, n_nodes, WIDTH):

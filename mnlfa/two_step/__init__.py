@@ -1,0 +1,1 @@
+"""Regression on a factor whose items were fitted first: arrays in, frozen records out."""

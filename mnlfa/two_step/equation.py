@@ -1,0 +1,53 @@
+"""A linear regression in which eta is a predictor, or the outcome."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from mnlfa.arrays import BoolArray, FloatArray
+from mnlfa.regression import CONFIDENCE
+
+
+class Equation(NamedTuple):
+    """Predictor k is ``columns[:, k]``, times the score where ``has_score``."""
+
+    outcome: FloatArray | None  # None if it is the score
+    columns: FloatArray  # with the constant first
+    has_score: BoolArray
+
+    def predictors(self, score: FloatArray) -> FloatArray:
+        return np.where(self.has_score, self.columns * score[:, None], self.columns)
+
+    def is_determined(self, score: FloatArray) -> bool:
+        """Say whether the predictors are distinct, and leave something of the outcome."""
+        columns = np.column_stack(
+            [self.predictors(score), score if self.outcome is None else self.outcome]
+        )
+        left = abs(np.asarray(np.linalg.qr(columns, mode="r")).diagonal())
+        return len(columns) > columns.shape[1] and bool(
+            (left > 1e-10 * np.linalg.norm(columns, axis=0)).all()
+        )
+
+    def least_squares(self, score: FloatArray) -> "LeastSquares":
+        predictors = self.predictors(score)
+        outcome = score if self.outcome is None else self.outcome
+        basis, triangle = np.linalg.qr(predictors)
+        inverse = np.linalg.inv(triangle)
+        estimates = inverse @ (basis.T @ outcome)
+        return LeastSquares(estimates, outcome - predictors @ estimates, basis @ inverse.T)
+
+
+class LeastSquares(NamedTuple):
+    estimates: FloatArray
+    residuals: FloatArray
+    weights: FloatArray  # (n_persons, n_coefficients): of the outcome, in the estimates
+
+
+def inference(estimates: FloatArray, errors: FloatArray, df: FloatArray | int) -> FloatArray:
+    """Return (5, n): the estimate, its standard error, its interval's two ends and its p-value."""
+    margin, p_values = (
+        stdtrit(df, (1 + CONFIDENCE) / 2) * errors,
+        2 * stdtr(df, -abs(estimates) / errors),
+    )
+    return np.array([estimates, errors, estimates - margin, estimates + margin, p_values])

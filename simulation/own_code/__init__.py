@@ -1,0 +1,1 @@
+"""Studies that a user writes as a Python file."""

@@ -1,0 +1,102 @@
+"""Call a study's own functions, and keep what they raise or warn of."""
+
+import copy
+import random
+import warnings
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from types import MappingProxyType
+from typing import Any, Self
+
+import numpy as np
+
+from mnlfa.errors import InputError
+from simulation.own_code.interface import Estimate
+from simulation.own_code.loading import ANALYSIS, blaming_code, explain, load_module, takes_rng
+from simulation.streams import Streams
+from simulation.study import CONVERGED, Cell, Inspection, MethodResult
+
+ERROR, _LONGEST_MESSAGE = "error", 500
+_NOTHING = Estimate(np.nan)
+
+
+class Replication:
+    """Use it within ``with``, which spares each replication the cost of catching warnings."""
+
+    def __init__(self, source: str, cell: Cell) -> None:
+        module = load_module(source)
+        self._generate, self._analyse = module.generate, module.analyse
+        self._takes_rng, self._levels = takes_rng(module), MappingProxyType(cell.levels)
+        self._terms = dict.fromkeys(cell.truths[ANALYSIS])
+
+    def __enter__(self) -> Self:
+        self._stack, self._shared_state = ExitStack(), _shared_random_state()
+        self._warnings = self._stack.enter_context(warnings.catch_warnings(record=True))
+        warnings.simplefilter("always")
+        return self
+
+    def __exit__(self, kind: object, *_: object) -> None:
+        self._stack.close()
+        if kind is None and _shared_random_state() != self._shared_state:
+            raise InputError(
+                "The study draws from a global random generator, so no replication could "
+                "be repeated. Draw from `rng`, and pass it to libraries, as in random_state=rng."
+            )
+
+    def __call__(self, streams: Streams, methods: Sequence[str]) -> list[MethodResult]:
+        try:
+            data = self._generate(self._levels, streams("generate"))
+        except (Exception, SystemExit) as error:
+            return [MethodResult(ERROR, message=self._message([], error))] * len(methods)
+        shared, results = self._take_warnings(), []
+        for number, method in enumerate(methods, 1):
+            try:
+                # No method may see what another did to the data.
+                own = data if number == len(methods) else _copy(data)
+                rng = {"rng": streams(f"analyse.{method}")} if self._takes_rng else {}
+                estimates = self._in_order(self._analyse(self._levels, own, method, **rng))
+            except (Exception, SystemExit) as error:
+                results.append(MethodResult(ERROR, message=self._message(shared, error)))
+            else:
+                message = self._message(shared) if shared or self._warnings else None
+                results.append(MethodResult(CONVERGED, None, None, None, estimates, message))
+        return results
+
+    def _in_order(self, found: Any) -> Any:
+        if not isinstance(found, dict | Mapping) or not found.keys() <= self._terms.keys():
+            raise TypeError(
+                f"analyse should return a dict with the keys {list(self._terms)}, not {found!r:.80}"
+            )
+        rows = [found.get(term, _NOTHING) for term in self._terms]
+        return np.array([r if type(r) is Estimate else Estimate(float(r)) for r in rows], float).T
+
+    def _take_warnings(self) -> list[str]:
+        texts = [f"{found.category.__name__}: {found.message}" for found in self._warnings]
+        self._warnings.clear()
+        return texts
+
+    def _message(self, earlier: list[str], error: BaseException | None = None) -> str:
+        texts = [explain(error)] if error is not None else []
+        text = "; ".join(dict.fromkeys([*texts, *earlier, *self._take_warnings()]))
+        return text[:_LONGEST_MESSAGE].encode(errors="replace").decode()
+
+
+def inspect(source: str, cell: Cell, streams: Streams) -> Inspection | None:
+    """Give out the data, if they are a table."""
+    import pandas as pd
+
+    try:
+        with blaming_code(), warnings.catch_warnings(action="ignore"):
+            data = load_module(source).generate(MappingProxyType(cell.levels), streams("generate"))
+        return Inspection({str(name): column for name, column in pd.DataFrame(data).items()}, dict)
+    except (ValueError, TypeError):
+        return None
+
+
+def _copy(data: Any) -> Any:
+    return data.copy() if type(data) is np.ndarray and data.dtype != object else copy.deepcopy(data)
+
+
+def _shared_random_state() -> tuple[Any, ...]:
+    _, keys, *position = np.random.get_state()  # noqa: NPY002
+    return np.asarray(keys).tobytes(), *position, random.getstate()
