@@ -19,7 +19,7 @@ def messages_table(source: Source) -> Table:
             counts.update(zip(*found[0].drop_null().to_pydict().values(), strict=True))
     rows = [(*key, count) for key, count in counts.most_common()]
     numbers = pd.DataFrame(rows, columns=[*columns, "replications"])
-    caption = "The commonest errors and warnings. Each replication's are in the column `message` of fits/."
+    caption = "The commonest errors and warnings. All are in the column `message` of fits/."
     return replace(
         tabulate(caption if rows else "There were no errors or warnings.", numbers[:_MOST_SHOWN]),
         numbers=numbers,

@@ -26,7 +26,7 @@ def main() -> None:
             design = design_columns(
                 replication.terms, sample.variables, len(sample.responses)
             ).T.copy()
-            estimator = replication.estimator(sample)
+            estimator, _ = replication.estimator(sample)
             for model in replication.specifications.values():
                 fit, gain = estimator.fit(model), 0.0
                 objective = partial(

@@ -7,7 +7,19 @@ from typing import Annotated
 import typer
 
 from mnlfa.cli_cat import cat
-from mnlfa.cli_options import BankFile, Data, Decimal, Encoding, Jobs, Keep, Method, Seed, Sheet
+from mnlfa.cli_options import (
+    BankFile,
+    Cluster,
+    Data,
+    Decimal,
+    Encoding,
+    Jobs,
+    Keep,
+    Method,
+    Missing,
+    Seed,
+    Sheet,
+)
 from mnlfa.command import console, new_app, reporting_errors
 
 app = new_app()
@@ -30,10 +42,7 @@ def fit(
     se: Annotated[
         str, typer.Option(metavar="observed|sandwich", help="The kind of standard error.")
     ] = "observed",
-    cluster: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="Give errors that are robust to these clusters."),
-    ] = None,
+    cluster: Cluster = None,
     method: Method = "eap",
     keep: Keep = None,
     encoding: Encoding = "utf-8",
@@ -58,10 +67,7 @@ def score(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.")],
     method: Method = "eap",
     keep: Keep = None,
-    missing: Annotated[
-        list[str] | None,
-        typer.Option(metavar="CODE", help="One more code for missing values. May be repeated."),
-    ] = None,
+    missing: Missing = None,
     extrapolate: Annotated[
         bool, typer.Option("--extrapolate", help="Allow values far outside those of the fit.")
     ] = False,
@@ -84,6 +90,34 @@ def score(
         missing=missing or [],
         extrapolate=extrapolate,
     )
+
+
+@app.command(
+    epilog='Example: mnlfa regress data.csv --fit fit/fit.json --formula "z ~ score + age"'
+)
+def regress(
+    data: Data,
+    fit: Annotated[Path, typer.Option(metavar="FILE", help="A saved fit.")],
+    formula: Annotated[str, typer.Option(help='As in "z ~ score + age", or "score ~ age".')],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="A CSV file to write.")] = None,
+    method: Annotated[
+        str, typer.Option(metavar="corrected|plausible", help="A conditioned EAP, or draws.")
+    ] = "corrected",
+    cluster: Cluster = None,
+    draws: Annotated[int, typer.Option(metavar="N", help="Of plausible values.")] = 20,
+    seed: Seed = 0,
+    missing: Missing = None,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    sheet: Sheet = None,
+) -> None:
+    """Regress on the factor, or the factor on other variables, without the bias of plain scores."""
+    from mnlfa.data.files import Options
+    from mnlfa.modelling import commands
+
+    how = {"method": method, "cluster": cluster, "draws": draws, "seed": seed}
+    options = Options(encoding, decimal, sheet)
+    commands.regress(data, fit, formula, out, options, missing=missing or [], **how)
 
 
 @app.command(epilog="Example: mnlfa compare no_dif/fit.json dif/fit.json")
@@ -154,6 +188,7 @@ def dif(
     refit: Annotated[bool, typer.Option(help="Recalibrate in the new sample.")] = True,
     seed: Seed = 0,
     keep: Keep = None,
+    missing: Missing = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -163,7 +198,16 @@ def dif(
     from mnlfa.data.files import Options
 
     how = {"limit": limit, "min_answers": min_answers, "draws": draws, "refit": refit}
-    commands.dif(data, bank, out, keep or [], Options(encoding, decimal, sheet), seed=seed, **how)
+    commands.dif(
+        data,
+        bank,
+        out,
+        keep or [],
+        missing or [],
+        Options(encoding, decimal, sheet),
+        seed=seed,
+        **how,
+    )
 
 
 @app.command(epilog="Example: mnlfa example demo --kind ida")

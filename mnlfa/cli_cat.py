@@ -5,9 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from mnlfa.cli_options import BankFile, Decimal, Encoding, Keep, Seed, Sheet
+from mnlfa.cli_options import BankFile, Decimal, Encoding, Keep, Missing, Seed, Sheet
 from mnlfa.command import new_app
-from mnlfa.errors import InputError
 
 cat = new_app()
 
@@ -51,11 +50,15 @@ def take(
     seed: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="[default: a new one]")
     ] = None,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Take a test in the terminal."""
-    from mnlfa.adaptive import commands
+    from mnlfa.adaptive import commands, read_bank
 
-    commands.take(bank, wording, state, seed, _rules(context))
+    found = read_bank(bank, wording, encoding=encoding, decimal=decimal, sheet=sheet)
+    commands.take(found, state, seed, _rules(context))
 
 
 @cat.command(epilog="Example: mnlfa cat batch --bank demo/fit/fit.json --out demo/batch")
@@ -77,6 +80,7 @@ def batch(
     randomise: Randomise = None,
     seed: Seed = 0,
     keep: Keep = None,
+    missing: Missing = None,
     encoding: Encoding = "utf-8",
     decimal: Decimal = None,
     sheet: Sheet = None,
@@ -86,7 +90,9 @@ def batch(
     from mnlfa.data.files import Options
 
     options = Options(encoding, decimal, sheet)
-    commands.batch(bank, data, persons, out, seed, _rules(context), keep or [], options)
+    commands.batch(
+        bank, data, persons, out, seed, _rules(context), keep or [], missing or [], options
+    )
 
 
 @cat.command(epilog="Example: mnlfa cat forms --bank demo/fit/fit.json --out demo/forms")
@@ -106,24 +112,19 @@ def forms(
     balance: Balance = None,
     randomise: Randomise = None,
     seed: Seed = 0,
+    encoding: Encoding = "utf-8",
+    decimal: Decimal = None,
+    sheet: Sheet = None,
 ) -> None:
     """Make balanced forms of the items that adaptive tests seldom give."""
-    from mnlfa.adaptive import commands
+    from mnlfa.adaptive import commands, read_bank
 
-    commands.forms(bank, forms, length, exposure, out, seed, _rules(context))
+    found = read_bank(bank, encoding=encoding, decimal=decimal, sheet=sheet)
+    commands.forms(found, forms, length, exposure, out, seed, _rules(context))
 
 
 def _rules(context: typer.Context) -> dict[str, Any]:
     """Return the options that are rules of the test, and were given."""
     from mnlfa.adaptive.choosing import Rules
 
-    rules = {name: v for name in Rules.model_fields if (v := context.params[name]) is not None}
-    if (text := rules.get("balance")) is not None:
-        parts = (part.rpartition("=") for part in text.split(","))
-        try:
-            rules["balance"] = text.lower() == "equal" or {n.strip(): float(v) for n, _, v in parts}
-        except ValueError:
-            raise InputError(
-                f'--balance cannot be "{text}". Give equal, or mood=2,body=1.'
-            ) from None
-    return rules
+    return {name: v for name in Rules.model_fields if (v := context.params[name]) is not None}

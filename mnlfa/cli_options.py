@@ -27,3 +27,11 @@ BankFile = Annotated[
     Path, typer.Option("--bank", metavar="FILE", help="A fit.json, or a table of item parameters.")
 ]
 Seed = Annotated[int, typer.Option(min=0, metavar="N", help="For what is drawn at random.")]
+Missing = Annotated[
+    list[str] | None,
+    typer.Option(metavar="CODE", help="One more code for missing values. May be repeated."),
+]
+Cluster = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Give errors that are robust to these clusters."),
+]

@@ -8,12 +8,18 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from mnlfa.atomic import write_text
-from mnlfa.replacing import RECORD, check_folder, recorded_files, refuse
+from mnlfa.replacing import RECORD, check_folder, read_record, refuse
 
 
 class OutputFolder:
-    def __init__(self, path: Path, names: Iterable[str]) -> None:
+    def __init__(self, path: Path, command: str, names: Iterable[str]) -> None:
+        """Each ``command`` keeps a record of its own, and never touches another's files."""
         self._path, self._names = path, list(names)
+        self._record_file = path / RECORD.replace("*", command)
+
+    @property
+    def is_in_use(self) -> bool:
+        return self._record_file.exists()
 
     def check(self, *inputs: Path) -> None:
         """Refuse before any work if something of the user's would be lost."""
@@ -43,7 +49,7 @@ class OutputFolder:
 
     def _unchanged(self, wanted: Iterable[str]) -> dict[str, Path]:
         """Return the earlier files, unless one has changed or another is in the way."""
-        recorded = recorded_files(self._path)
+        recorded = read_record(self._record_file)
         paths = {name: self._path / name for name in [*wanted, *recorded] if ".." not in name}
         found = {
             n: path for n, path in paths.items() if path.exists() and self._path in path.parents
@@ -58,7 +64,7 @@ class OutputFolder:
         for files in versions:
             for name, path in sorted(files.items()):
                 checksums.setdefault(name, []).append(_checksum(path))
-        write_text(self._path / RECORD, json.dumps(checksums, indent=1))
+        write_text(self._record_file, json.dumps(checksums, indent=1))
 
 
 def _checksum(path: Path) -> str:

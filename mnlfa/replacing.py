@@ -9,7 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError
 
-RECORD = ".written.json"
+RECORD = ".written-by-*.json"
 
 
 def check_folder(folder: Path) -> None:
@@ -21,7 +21,7 @@ def check_table(path: Path, columns: Sequence[str], copied: Collection[str] = ()
     """Refuse a file unless it has ``columns``, after any that can be ``copied`` again."""
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --out another place.")
-    if path.name in recorded_files(path.parent):
+    if any(path.name in read_record(record) for record in path.parent.glob(RECORD)):
         raise refuse(path)
     if not path.is_file() or not path.stat().st_size:
         return
@@ -34,9 +34,9 @@ def check_table(path: Path, columns: Sequence[str], copied: Collection[str] = ()
         raise refuse(path)
 
 
-def recorded_files(folder: Path) -> dict[str, list[str]]:
+def read_record(record: Path) -> dict[str, list[str]]:
     """Return the checksums that each file of an ``OutputFolder`` may have."""
-    if not (record := folder / RECORD).exists():
+    if not record.exists():
         return {}
     try:
         return TypeAdapter(dict[str, list[str]]).validate_json(record.read_bytes())

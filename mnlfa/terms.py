@@ -44,7 +44,7 @@ def parse_formula(formula: str, variables: Collection[str]) -> dict[str, Term]:
 
 
 def _spell_out(factor: Factor, variables: Collection[str]) -> list[str]:
-    """A variable with levels is there as study[A], study[B], ... Its name means all but the first."""
+    """Levels are variables such as study[A] and study[B]. "study" means all but the first."""
     levels = [name for name in variables if name.startswith(f"{factor.name}[")]
     if levels and factor.level is None:
         return levels[1:]

@@ -77,13 +77,9 @@ def _from_python(path: Path) -> Study:
     if isinstance(report := tables.get("report", {}), dict):
         tables["report"] = {"aims": getdoc(module) or ""} | report
     words: Passages = {
-        key: text
-        for key, text in [
-            (("data", "Data"), getdoc(module.generate)),
-            (("estimands", loading.ANALYSIS), getdoc(module.truth)),
-            *((("methods", method), getdoc(module.analyse)) for method in methods),
-        ]
-        if text
+        ("data", "Data"): getdoc(module.generate) or "From the function generate",
+        ("estimands", loading.ANALYSIS): getdoc(module.truth) or "From the function truth",
+        **{("methods", m): getdoc(module.analyse) or "From the function analyse" for m in methods},
     }
     prepare = partial(replicating.Replication, source)
     study = _study(grid, cells, prepare, source, tables, [(cells[0].levels, words)])

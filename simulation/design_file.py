@@ -1,5 +1,6 @@
 """Read a design file, as it stands in each cell."""
 
+import re
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
@@ -24,6 +25,11 @@ def check_name(name: str) -> str:
             "and underscores."
         )
     return name
+
+
+def to_name(text: str) -> str:
+    name = re.sub(r"\W", "_", text, flags=re.ASCII).strip("_")[:60]
+    return name if name[:1].isalpha() else f"x{name}"
 
 
 Name = Annotated[str, AfterValidator(check_name)]

@@ -93,8 +93,10 @@ def run_pilot(study: Study, cells: Sequence[Cell]) -> Pilot:
     started = time.perf_counter()
     rows = [replicate(cell, count) for cell in chosen]
     pace = (time.perf_counter() - started) / (count * cost)
-    full = np.mean([sum(len(encode_part(table, Footer())) for table in found) for found in rows])
-    empty = sum(len(encode_part(table.slice(0, 1), Footer())) for table in rows[0])
+    full = np.mean(
+        [sum(len(encode_part(table, Footer())) for table in found[:2]) for found in rows]
+    )
+    empty = sum(len(encode_part(table.slice(0, 1), Footer())) for table in rows[0][:2])
     return Pilot(rows, pace, max(0.0, float(full - empty) / count), 2 * empty)
 
 

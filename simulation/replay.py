@@ -46,7 +46,8 @@ def replay(
     if export:
         if inspection is None:
             raise InputError(
-                "--export: this replication's data are not a table. Let `generate` return a DataFrame."
+                "--export: this replication's data are not a table. Let `generate` return a "
+                "DataFrame."
             )
         _export(inspection.data, export, console)
     if any(fit["status"] == CRASHED for fit in stored["fits"]):

@@ -14,8 +14,8 @@ import pytest
 from scipy.stats import norm
 
 from mnlfa.estimation.specification import Specification
+from mnlfa.terms import design_columns
 from simulation.design import load_study
-from simulation.factor_scores.population import design_columns
 from simulation.grid import cross, select
 from simulation.storage.manifest import manifest_for
 from simulation.storage.rows import SCHEMAS, Rows

@@ -177,7 +177,7 @@ def test_the_dif_method_separates_fallen_items_from_weak_and_sound_ones():
         (SMALL.assign(intercept2=5.0), '"y1", in data row 1, has thresholds out of order'),
         (SMALL.assign(group=None), "a specific loading and no group"),
         (SMALL.assign(item="y1"), "there twice"),
-        (SMALL.assign(c=0.2), "no guessing parameter"),
+        (SMALL.assign(c=0.2), "with no guessing"),
         (SMALL.drop(columns="loading"), "needs a loading"),
         (SMALL.assign(b1=0), "give the thresholds"),
     ],
@@ -217,8 +217,9 @@ def test_the_commands_calibrate_test_and_check_a_bank(mnlfa_cli, open_report, tm
     assert 'no column for 1 of the bank\'s items: "y8"' in batch.out
     assert pd.read_csv(tmp_path / "b/scores.csv").id.tolist() == list(range(1500))
     options = "--forms", 4, "--length", 4, "--exposure", 1
-    assert mnlfa_cli("cat", "forms", *bank, "--out", tmp_path / "f", *options).status == 0
-    assert set(pd.read_csv(tmp_path / "f/forms.csv").item.value_counts()) == {2}
+    assert mnlfa_cli("cat", "forms", *bank, "--out", fit, *options).status == 0
+    assert set(pd.read_csv(fit / "forms.csv").item.value_counts()) == {2}
+    assert (fit / "report.html").exists()
 
     outcome = mnlfa_cli("dif", new, *bank, "--out", out := tmp_path / "dif")
     assert outcome.status == 0, outcome.err
@@ -228,3 +229,23 @@ def test_the_commands_calibrate_test_and_check_a_bank(mnlfa_cli, open_report, tm
     assert abs(loadings.y6) < 0.1 < -loadings.y3  # y3 is reverse-keyed, and was not flagged
     page = open_report(out)
     assert (page.locator("#injected").count(), page.locator("figure").count()) == (0, 4)
+
+
+def test_a_recalibration_points_the_way_of_the_bank():
+    turned = SMALL.assign(loading=-abs(SMALL.loading))
+    check = adaptive.check_dif(turned, read_bank(turned).simulate(600, seed=1).assign(y7=0))
+    assert check.recalibrations["all tested items"].scores.corr().iloc[0, 1] > 0.95
+    assert check.noted.note["y7"].startswith("no finite slope")
+
+
+def test_a_bank_as_r_writes_it_is_read_and_no_parameter_is_passed_over(tmp_path):
+    (path := tmp_path / "b.csv").write_text(
+        ",a1,d,g,u,d1,d2\n1,1.5,0.2,0,1,NA,NA\n2,1.1,NA,NA,NA,1,-1\n"
+    )
+    bank = read_bank(path)
+    assert (bank.items, bank.estimates.tolist()) == (["1", "2"], [0.2, 1.5, 1.1, 1, -1])
+    for table in SMALL.assign(d0=0), SMALL.rename(columns={"specific_loading": "a_s"}):
+        with pytest.raises(mnlfa.InputError, match="another model or layout"):
+            read_bank(table)
+    with pytest.raises(mnlfa.InputError, match="`lowest`"):
+        run_batch(SMALL, small_data(50) + 1)

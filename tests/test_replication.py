@@ -89,8 +89,9 @@ def test_the_marginal_scale_gives_eta_mean_0_and_variance_1(design):
     )
     replication = study.prepare(cell)
     sample = replication.population.draw(Streams(1, cell.key, 1))
-    fit = replication.estimator(sample).fit(replication.specifications["impact_dif"])
-    score = replication.scores("impact_dif", fit, sample)
+    fit = replication.estimator(sample)[0].fit(replication.specifications["impact_dif"])
+    shift, unit = replication._scale("impact_dif", fit, sample)
+    score = shift + unit * fit.eap
     error_variance = np.mean(fit.eap_sd**2) * score.var() / fit.eap.var()
     assert score.mean() == pytest.approx(0, abs=0.01)
     assert score.var() + error_variance == pytest.approx(1, abs=0.01)

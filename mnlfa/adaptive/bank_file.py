@@ -22,9 +22,14 @@ from mnlfa.modelling.saving import load
 from mnlfa.modelling.structure import Structure
 from mnlfa.settings import naming_keys
 
-_TEXTS = "group", "text", "labels"
-_NUMBER = re.compile(r"loading|specific_loading|a|lowest|(intercept|b|d)\d*")
-_OTHER_MODELS = re.compile(r"a\d+|c|g|u|guess.*|specific.*")
+_TEXTS = "item", "group", "text", "labels"
+_NUMBER = re.compile(r"loading|specific_loading|a|lowest|(intercept|b|d)([1-9]\d*)?")
+_OTHER_MODELS = re.compile(r"ak?\d+|[bd]0|intercept0|c|g|u|guess.*")
+# As R's mirt and catR name them.
+_ALIASES = {"subdomain": "group", "a1": "a", "alphaj": "a"} | {
+    f"betaj{k}": f"b{k}" for k in range(1, 50)
+}
+_NO_EFFECT = {"g": 0, "c": 0, "u": 1}
 _MAX_INTERCEPT = 100
 
 Source = Bank | Fit | pd.DataFrame | str | Path
@@ -49,26 +54,47 @@ def read_bank(source: Source, wording: str | Path | None = None, **options: Any)
     bank = source.bank if isinstance(source, Fit) else source
     if wording is None:
         return bank
-    return replace(bank, wording=_wording(_read(Path(wording), Options(**options)), bank.structure))
+    table = _read(Path(wording), Options(**options)).rename(columns=plain)
+    if not {"text", "labels"} & set(table):
+        raise InputError(f"{wording} has no column `text` or `labels`. Add one.")
+    return replace(bank, wording={**bank.wording, **_wording(table, bank.structure)})
 
 
 def _read(path: Path, options: Options) -> pd.DataFrame:
-    names = read_file(path, [], ["item"], [], options).names
-    numbers = [n for n in names if _NUMBER.fullmatch(plain(n)) or _OTHER_MODELS.fullmatch(plain(n))]
-    texts = [name for name in names if plain(name) in _TEXTS]
-    found = read_file(path, [], ["item", *numbers], ["item"], options, texts)
-    return found.labels.join(found.frame[numbers])
+    """The items' names are in `item`, or in a first column with no heading, as R writes them."""
+    landmarks = ["item", "loading", "a", "a1", "alphaj"]
+    names = read_file(path, landmarks, [], [], options, needs_all_items=False).names
+    texts = [name for name in names if _ALIASES.get(plain(name), plain(name)) in _TEXTS]
+    others = [name for name in names if plain(name) and name not in texts]
+    found = read_file(path, [], others or texts, [], options, texts)
+    labels = (
+        found.labels
+        if "item" in map(plain, texts)
+        else found.labels.rename(columns={"row": "item"})
+    )
+    return labels.join(found.frame[others].drop(columns=labels.columns, errors="ignore"))
+
+
+def _known_columns(table: pd.DataFrame) -> pd.DataFrame:
+    """A column of parameters that was passed over would leave another model than the user's."""
+    table = table.rename(columns=lambda name: _ALIASES.get(plain(name), plain(name)))
+    for name in table.columns[table.columns.duplicated()]:
+        raise InputError(f'two columns mean "{name}". Keep one.')
+    for name in table.columns.difference(list(_TEXTS)):
+        values = pd.to_numeric(table[name], errors="coerce").dropna()
+        is_harmless = name in _NO_EFFECT and (values == _NO_EFFECT[name]).all()
+        is_parameter = _OTHER_MODELS.fullmatch(name) or (values % 1).any()
+        if is_parameter and not (_NUMBER.fullmatch(name) or is_harmless):
+            raise InputError(
+                f'the column "{name}" seems to be a parameter of another model or layout. Remove '
+                "it, or rename it as loading, specific_loading or intercept1, intercept2, ... "
+                "Items are graded or binary, with no guessing."
+            )
+    return table.reset_index(drop=True)
 
 
 def _from_table(table: pd.DataFrame) -> Bank:
-    table = table.rename(columns=plain).reset_index(drop=True)
-    if others := list(
-        filter(_OTHER_MODELS.fullmatch, table.columns.drop("specific_loading", errors="ignore"))
-    ):
-        raise InputError(
-            f"the columns {some(others)} belong to another model or layout. Give each item a "
-            "`loading`, and any `group` and `specific_loading`. There is no guessing parameter."
-        )
+    table = _known_columns(table)
     if "item" not in table or not len(table) or "" in (names := _texts(table, "item")):
         raise InputError("every row needs a name in the column `item`. Give one row for each item.")
     for name in pd.Series(names)[pd.Series(names).map(plain).duplicated()]:
@@ -76,9 +102,10 @@ def _from_table(table: pd.DataFrame) -> Bank:
 
     def numbers(*spellings: str, default: float = np.nan) -> np.ndarray:
         found = [read_column(s, table[s], ()).numbers() for s in spellings if s in table]
-        if len(found) > 1:
+        if (np.isfinite(found).sum(axis=0) > 1).any():
             raise InputError(f"the columns {some(spellings)} mean the same. Keep one.")
-        return np.nan_to_num(found[0], nan=default) if found else np.full(len(table), default)
+        given = np.fmax.reduce([np.full(len(table), np.nan), *found])
+        return np.where(np.isnan(given), default, given)
 
     loadings, specific = numbers("loading", "a"), numbers("specific_loading", default=0)
     kinds = {m[1] for name in table if (m := re.fullmatch(r"(intercept|b|d)\d*", str(name)))}
@@ -112,7 +139,7 @@ def _assemble(
             "has a specific loading and no group": specific[row] and not group,
             f"needs thresholds from the first on, within {_MAX_INTERCEPT} logits of 0": not own.size
             or not (abs(own) < _MAX_INTERCEPT).all(),
-            "has thresholds out of order: intercepts fall, and difficulties rise": (
+            "has thresholds out of order: intercepts fall, and difficulties go as the loading": (
                 np.diff(own) >= 0
             ).any(),
         }

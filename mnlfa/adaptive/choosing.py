@@ -33,6 +33,8 @@ class Rules(Section):
 
     @classmethod
     def of(cls, keys: dict[str, Any]) -> Self:
+        if isinstance(balance := keys.get("balance"), str):
+            keys = keys | {"balance": _read_balance(balance)}
         with naming_keys("the test's rules"):
             rules = cls.model_validate(keys)
         if rules.min_items > rules.max_items:
@@ -91,6 +93,14 @@ def to_hundred(score: Any) -> Any:
 
 def sd_in_hundred(sd: Any) -> Any:
     return sd * 50 / _SCALE_END
+
+
+def _read_balance(text: str) -> bool | dict[str, float]:
+    parts = (part.rpartition("=") for part in text.split(","))
+    try:
+        return plain(text) == "equal" or {name.strip(): float(share) for name, _, share in parts}
+    except ValueError:
+        raise InputError(f'the balance cannot be "{text}". Give equal, or mood=2,body=1.') from None
 
 
 def _targets(bank: Bank, balance: bool | dict[str, float]) -> FloatArray:

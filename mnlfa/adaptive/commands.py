@@ -1,7 +1,7 @@
 """The work of ``mnlfa cat`` and ``mnlfa dif``."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from mnlfa.adaptive.dif import check_dif
 from mnlfa.adaptive.forms import make_forms
 from mnlfa.adaptive.session import AdaptiveTest
 from mnlfa.command import command_line, console
+from mnlfa.data.columns import as_code
 from mnlfa.data.files import DataFile, Options, read_file
 from mnlfa.data.names import some
 from mnlfa.errors import InputError
@@ -28,13 +29,11 @@ _BATCH_FILES = "scores.csv", "steps.csv", "exposure.csv", "summary.csv"
 
 
 def take(
-    bank_file: Path,
-    wording: Path | None,
+    bank: Bank,
     state: Path | None,
     seed: int | None,
     rules: dict[str, Any],
 ) -> None:
-    bank = read_bank(bank_file, wording)
     if state and state.exists():
         test = AdaptiveTest.load(state, bank)
         if Rules.of(test.rules.model_dump() | rules) != test.rules:
@@ -54,15 +53,16 @@ def batch(
     seed: int,
     rules: dict[str, Any],
     keep: Sequence[str],
+    missing: Sequence[str],
     options: Options,
 ) -> None:
     bank, folder = (
         read_bank(bank_file, **asdict(options) | {"sheet": None}),
-        OutputFolder(out, _BATCH_FILES),
+        OutputFolder(out, "batch", _BATCH_FILES),
     )
     Rules.of(rules)
     folder.check(bank_file, *filter(None, [data]))
-    found = _read(data, bank, keep, options) if data else None
+    found = _read(data, bank, keep, missing, options) if data else None
     with blaming(data or bank_file):
         result = run_batch(bank, found.frame if found else n_persons, seed, **rules)
     labels = pd.DataFrame({"row": result.persons.index + 1})
@@ -80,7 +80,7 @@ def batch(
 
 
 def forms(
-    bank_file: Path,
+    bank: Bank,
     n_forms: int,
     length: int,
     below: float,
@@ -88,11 +88,15 @@ def forms(
     seed: int,
     rules: dict[str, Any],
 ) -> None:
-    bank, folder = read_bank(bank_file), OutputFolder(out, ["forms.csv"])
-    folder.check(bank_file)
+    (folder := OutputFolder(out, "forms", ["forms.csv"])).check()
     with announcing_compilation():
         exposure = run_batch(bank, 1000, seed, **rules).exposure["exposure"]
-    table = make_forms(exposure.index[exposure <= below].tolist(), n_forms, length, seed)
+    if len(items := exposure.index[exposure <= below].tolist()) < length:
+        raise InputError(
+            f"only {len(items)} items have an exposure of at most {below:g}. Raise --exposure, or "
+            "lower --length."
+        )
+    table = make_forms(items, n_forms, length, seed)
     with folder.writing() as scratch:
         write_csv(table, scratch / "forms.csv")
     counts = table["item"].value_counts()
@@ -106,13 +110,19 @@ def forms(
 
 
 def dif(
-    data: Path, bank_file: Path, out: Path, keep: Sequence[str], options: Options, **how: Any
+    data: Path,
+    bank_file: Path,
+    out: Path,
+    keep: Sequence[str],
+    missing: Sequence[str],
+    options: Options,
+    **how: Any,
 ) -> None:
     from mnlfa.adaptive.dif_report import FILES, save  # slow to import
 
     bank = read_bank(bank_file, **asdict(options) | {"sheet": None})
-    OutputFolder(out, FILES).check(data, bank_file)
-    found = _read(data, bank, keep, options)
+    OutputFolder(out, "dif", FILES).check(data, bank_file)
+    found = _read(data, bank, keep, missing, options)
     with console.status("") as status:
         with blaming(data):
             check = check_dif(bank, found.frame, progress=status.update, **how)
@@ -121,9 +131,13 @@ def dif(
     console.print(str(check), "", *paths, sep="\n")
 
 
-def _read(path: Path, bank: Bank, keep: Sequence[str], options: Options) -> DataFile:
+def _read(
+    path: Path, bank: Bank, keep: Sequence[str], missing: Sequence[str], options: Options
+) -> DataFile:
+    console.print(str(bank))
     others = bank.structure.definition.other_columns
     found = read_file(path, bank.items, others, [], options, keep, needs_all_items=False)
     if absent := [item for item in bank.items if item not in found.frame]:
         console.print(f"{path} has no column for {len(absent)} of the bank's items: {some(absent)}")
-    return found
+    codes = [as_code(code) for code in missing]
+    return replace(found, frame=found.frame.mask(found.frame.isin([*codes, *missing])))

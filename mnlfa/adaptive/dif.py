@@ -17,7 +17,7 @@ from mnlfa.estimation.ordinal_regression import ordinal_regression
 from mnlfa.modelling.bank import Bank
 from mnlfa.rubin import pool
 
-MAX_DRAWS, _FEWEST_ANSWERS, _ALPHA = 1000, 10, 0.05
+MAX_DRAWS, _FEWEST_ANSWERS, _FEWEST_FOR_A_RATIO, _ALPHA = 1000, 10, 5, 0.05
 # The variance of the normal distribution whose distribution function is nearest the logistic one.
 _LOGISTIC_VARIANCE = (15 * np.pi / (16 * np.sqrt(3))) ** 2
 
@@ -34,6 +34,18 @@ class DifCheck:
     def flagged(self) -> list[str]:
         return self.items.index[self.items["flagged"]].tolist()
 
+    @property
+    def noted(self) -> pd.DataFrame:
+        """The items with enough answers of which there is something to say."""
+        return self.items[
+            (self.items["n"] >= self.settings["min_answers"]) & (self.items["note"] != "")
+        ]
+
+    @property
+    def common_ratio(self) -> float:
+        """The median of slope / implied, which ``p`` allows for."""
+        return _common_ratio(self.items["slope"].to_numpy(), self.items["implied"].to_numpy())
+
     def save(self, folder: str | Path) -> list[Path]:
         """Write what ``mnlfa dif`` does."""
         from mnlfa.adaptive.dif_report import save  # slow to import
@@ -45,9 +57,10 @@ class DifCheck:
         lines = [
             f"{len(tested)} of {len(self.items)} items tested, and {len(self.flagged)} flagged"
         ]
-        if len(noted := tested[tested["note"] != ""]):
+        if len(noted := self.noted):
             shown = noted[["n", "slope", "implied", "note"]]
             lines.append(shown.to_string(float_format="{:.2f}".format, index_names=False))
+        lines.append(f"The typical slope is {self.common_ratio:.2f} of the one implied")
         lines += [f"Recalibrated, {name}: {found}" for name, found in self.recalibrations.items()]
         return "\n".join(lines)
 
@@ -109,6 +122,12 @@ def _slope(answers: FloatArray, draws: FloatArray) -> tuple[float, ...]:
     return tuple(map(float, pool(fits.estimates[is_finite, 0], fits.errors[is_finite, 0] ** 2)))
 
 
+def _common_ratio(slope: FloatArray, implied: FloatArray) -> float:
+    """Draws under the bank's prior shrink every slope in a narrower population, and the reverse."""
+    ratios = (slope / implied)[np.isfinite(slope)]
+    return float(np.median(ratios)) if ratios.size >= _FEWEST_FOR_A_RATIO else 1.0
+
+
 def _judge(
     bank: Bank,
     counts: np.ndarray,
@@ -120,11 +139,15 @@ def _judge(
     # In the item's own direction, or every reverse-keyed item would be flagged.
     slope = slope * np.copysign(1, primary)
     implied = abs(primary) / np.sqrt(1 + specific**2 / _LOGISTIC_VARIANCE)
-    p, margin = stdtr(df, (slope - implied) / se), stdtrit(df, 0.975) * se
+    p, margin = (
+        stdtr(df, (slope - implied * _common_ratio(slope, implied)) / se),
+        stdtrit(df, 0.975) * se,
+    )
     is_flagged, is_weaker = slope < limit, p < _ALPHA / max(np.isfinite(slope).sum(), 1)
     notes = {
         "too few answers": counts < min_answers,
-        "no finite slope": np.isnan(slope),
+        "no finite slope, as when all answer alike": np.isnan(slope),
+        "flagged: reversed, so check its codes": slope + margin < 0,
         "flagged: always weak": is_flagged & (implied < limit) & ~is_weaker,
         "flagged: weaker than it was": is_flagged & (p < _ALPHA),
         "flagged: near its original slope": is_flagged,

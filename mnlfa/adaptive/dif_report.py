@@ -24,9 +24,9 @@ def save(
 ) -> list[Path]:
     items = check.items.reset_index()
     shown = items.drop(columns="flagged")
-    noted = shown[items["slope"].notna() & (items["note"] != "")].sort_values("slope")
+    noted = shown[items["item"].isin(check.noted.index)].sort_values("slope")
     tables = {
-        "noted": tabulate("Items that are flagged, or clearly weaker than they were.", noted),
+        "noted": tabulate("Items to look at.", noted),
         "slopes": tabulate("Every item.", shown),
     }
     fitted = {name: found for name, found in check.recalibrations.items() if found.fit}
@@ -35,10 +35,11 @@ def save(
         flagged = loadings[loadings.index.isin(check.flagged)].reset_index()
         tables["flagged_loadings"] = tabulate("Standardised loadings of flagged items.", flagged)
         tables["loadings"] = tabulate("Standardised loadings.", loadings.reset_index())
-    labels = check.scores.index.to_frame(name="row") if labels is None else labels
-    with OutputFolder(folder, FILES).writing() as scratch:
+    scores = check.scores.reset_index(drop=True)
+    labels = pd.DataFrame({"row": scores.index + 1}) if labels is None else labels
+    with OutputFolder(folder, "dif", FILES).writing() as scratch:
         write_csv(items, scratch / "items.csv")
-        write_csv(beside_labels(labels, check.scores), scratch / "scores.csv")
+        write_csv(beside_labels(labels, scores), scratch / "scores.csv")
         for name, found in fitted.items():
             assert found.fit
             found.fit.save(scratch / f"{name.replace(' ', '_')}.json")

@@ -1,6 +1,6 @@
 """Fit some of a bank's items anew, and compare the two calibrations."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -52,12 +52,24 @@ def recalibrate(bank: Bank, data: pd.DataFrame, items: list[str]) -> Recalibrati
             problem = str(error)
             break
         if fit.status == "converged":
+            fit = _facing(fit, bank)
             return Recalibration(fit, "", left_out, held, *_compare(bank, fit, data, answers))
         problem = fit.summary().failure()
         suspects = dict.fromkeys(name.rpartition(".")[0] for name in fit.outcome.suspects)
         left_out += [item for item in suspects if not free.intersection(suspects)]
         troubled.update(suspects)
     return Recalibration(None, problem, left_out, [], nothing, nothing, nothing)
+
+
+def _facing(fit: Fit, bank: Bank) -> Fit:
+    """Point the new scores the way of the old, by all the items, as any one may have changed."""
+    new = fit.bank.loadings["primary"]
+    if new @ bank.loadings["primary"][new.index] >= 0:
+        return fit
+    assert fit.covariance_matrix is not None
+    signs = np.where(fit.structure.specification.changes_sign, -1, 1)
+    covariance = fit.covariance_matrix * np.outer(signs, signs)
+    return replace(fit, estimates=signs * fit.estimates, covariance_matrix=covariance)
 
 
 def _with_free_specific(bank: Bank, answers: pd.DataFrame, troubled: set[str]) -> set[str]:
@@ -74,13 +86,12 @@ def _model(bank: Bank, items: list[str], held: list[str]) -> Model:
     original, groups = bank.structure.definition, dict[str, list[str]]()
     for item in filter(original.group_of.__contains__, items):
         groups.setdefault(original.group_of[item], []).append(item)
-    primary, specific = (pd.Series(slopes, bank.items)[items] for slopes in bank.slopes)
+    specific = pd.Series(bank.slopes[1], bank.items)
     codes = {item: [code for code, _ in bank.structure.items[item].listed] for item in items}
     return Model(
         {item: "ordinal" if len(codes[item]) > 2 else "binary" for item in items},
         groups=groups,
         fixed={f"{item}.specific_loading": float(specific[item]) for item in held},
-        marker=primary.idxmax() if primary.max() > 0 else None,  # so scores rise as before
         codes=codes,
         recode=only_for(original.recode, items),
         missing={name: original.declared("missing", name) for name in items},

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, NonNegativeInt, ValidationError
 
 from mnlfa.adaptive.bank_file import Source, read_bank
@@ -54,12 +55,12 @@ class AdaptiveTest:
         return [code for code, _ in self.bank.structure.items[item].listed]
 
     def answer(self, code: Code | None) -> None:
-        """Answer the next item, or skip it with None."""
+        """Answer the next item, or skip it with None or NaN."""
         if (item := self.next_item()) is None:
             raise InputError(
                 f"the test is over ({self.result.reason}), so it takes no more answers."
             )
-        self._record(item, code)
+        self._record(item, None if pd.isna(code) else code)
 
     @property
     def result(self) -> Result:

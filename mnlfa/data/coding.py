@@ -57,6 +57,7 @@ class CovariateCoding(BaseModel, frozen=True):
     anchor: float = 0.0  # a value, or the place of a level
     range: tuple[float, float] | None = None
     typical: list[float] = []  # a few values to draw curves at
+    shares: list[float] = []  # of the levels, or of the typical values if they are all there are
 
     def encode(self, column: Column) -> FloatArray:
         return column.places(self.levels, "levels") if self.levels else column.numbers()
@@ -124,6 +125,7 @@ def learn_covariate(
             anchor=_anchor_within(values, len(numbers)) if anchor is None else anchor,
             range=(numbers[0], numbers[-1]),
             typical=sorted(set(typical)),
+            shares=_shares(column, numbers) if len(numbers) <= 4 else [],
         )
 
     check_for_missing_codes(column, numbers, allowed)
@@ -142,7 +144,12 @@ def learn_covariate(
             problem = f'{column.name} has no level "{spell(anchor)}" for the anchor.'
             raise InputError(f"{problem} {suggest(anchor, map(spell, levels))}")
         levels = sorted(levels, key=lambda level: key(level) != key(anchor))
-    return CovariateCoding(levels=levels)
+    return CovariateCoding(levels=levels, shares=_shares(column, levels))
+
+
+def _shares(column: Column, codes: Sequence[Code]) -> list[float]:
+    counts = np.bincount(column.places(codes, "levels")[~np.isnan(column.values)].astype(int))
+    return [round(count / counts.sum(), 4) for count in counts.tolist()]
 
 
 def _anchor_within(values: FloatArray, n_distinct: int) -> float:

@@ -44,7 +44,7 @@ def uncertainty(
         gradients, row = estimator.data.gradients(specification, parameters)
         n_clusters = clusters.max() + 1
         membership = csr_array((np.ones(row.size), (clusters, row)))
-        totals = membership @ (free.collect(gradients) if free else gradients).T
+        totals = np.asarray(membership @ (free.collect(gradients) if free else gradients).T)
         influence, correction = totals @ covariance, n_clusters / (n_clusters - 1)
         covariance = correction * influence.T @ influence
         effective = correction * np.vdot(influence, totals)
@@ -85,7 +85,7 @@ def _inverse_information(
         return None
     inverse = np.tril(dpotri(factor.T, lower=1, overwrite_c=1)[0])
     inverse += np.tril(inverse, -1).T
-    return inverse
+    return np.asarray(inverse)
 
 
 def _information(

@@ -17,7 +17,7 @@ def ida(
     data: Path, plan_file: Path, out: Path, jobs: int | None, keep: Sequence[str], options: Options
 ) -> None:
     plan = Plan.from_file(plan_file)
-    OutputFolder(out, FILES).check(data, plan_file)
+    OutputFolder(out, "ida", FILES).check(data, plan_file)
     found = plan.read_file(data, options, keep)
     if found.n_empty_rows:
         console.print(f"{data}: {found.n_empty_rows:,} empty rows were skipped.")

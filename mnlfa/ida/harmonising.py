@@ -141,7 +141,7 @@ def harmonise(data: pd.DataFrame, plan: Plan) -> Pooled:
         return values[sample.is_used]
 
     studies, study = _studies(read(plan.study), sample.is_used, plan)
-    ids, labels = number_labels(data, plan.id, sample, "person's ID")
+    ids, labels = number_labels(data, plan.id, sample.is_used, definition, "person's ID")
     rank = np.argsort(sorted(range(len(labels)), key=lambda at: _id_order(labels[at])))
     persons, person = np.unique(study * len(labels) + rank[ids], return_inverse=True)
     return Pooled(

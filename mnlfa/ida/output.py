@@ -36,7 +36,7 @@ def save(
         plan.id, plan.study, plan.time, *definition.other_columns, *definition.items
     )
     flagged = result.description.flags["item"][:1].tolist()
-    with OutputFolder(folder, FILES).writing() as scratch:
+    with OutputFolder(folder, "ida", FILES).writing() as scratch:
         fit.save(scratch / "fit.json")
         write_csv(fit.parameters.reset_index(), scratch / "parameters.csv")
         write_csv(beside_labels(labels, result.scores), scratch / "scores.csv")

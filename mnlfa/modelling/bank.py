@@ -22,6 +22,11 @@ from mnlfa.modelling.simulating import each_item, simulate
 from mnlfa.modelling.structure import Structure
 
 _NODES = np.linspace(-7, 7, 281)
+_ANSWERS_WITH_A_LOWEST = 1000
+_CODES_ADVICE = (
+    "A table of parameters counts codes from 0, unless its column `lowest` says otherwise. Mend "
+    "that, recode the data, or declare a missing value with --missing."
+)
 
 
 class Wording(NamedTuple):
@@ -85,7 +90,13 @@ class Bank:
         columns = read_columns(data, self.items, self.structure.definition)
         if not len(data):
             raise InputError("the data have no rows. Give a row for each person.")
-        return np.column_stack(encode_answers(self.structure, columns))
+        try:
+            responses = np.column_stack(encode_answers(self.structure, columns))
+        except InputError as error:
+            raise InputError(f"{str(error).partition(' Recode it.')[0]} {_CODES_ADVICE}") from None
+        if (responses > 0).sum() > _ANSWERS_WITH_A_LOWEST and not (responses == 0).any():
+            raise InputError(f"nobody gave any item its lowest code. {_CODES_ADVICE}")
+        return responses
 
     def moments(self, responses: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return each row's primary EAP and posterior SD. With no answers they are the prior's."""

@@ -12,6 +12,7 @@ from numba.core import event
 from mnlfa.command import command_line, console
 from mnlfa.data.columns import as_code
 from mnlfa.data.files import DataFile, Options, read_file
+from mnlfa.data.names import plain
 from mnlfa.errors import InputError
 from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.hypotheses import PARAMETER_COLUMNS
@@ -19,7 +20,7 @@ from mnlfa.modelling.model import Model
 from mnlfa.modelling.saving import load, read_saved
 from mnlfa.modelling.scoring import COLUMNS, beside_labels, check_method
 from mnlfa.output_folder import OutputFolder
-from mnlfa.replacing import check_folder, check_table, recorded_files, refuse
+from mnlfa.replacing import check_folder, check_table, refuse
 from mnlfa.spreadsheets import write_csv
 
 _FIT_FILES = "fit.json", "parameters.csv", "scores.csv"
@@ -40,8 +41,8 @@ def fit(
     saved, parameters, scores = (out / name for name in _FIT_FILES)
     check_folder(out)
     check_table(parameters, PARAMETER_COLUMNS)
-    report = OutputFolder(out, ["report.html"] * bool(model.definition.groups))
-    if has_report := bool(model.definition.groups or recorded_files(out)):
+    report = OutputFolder(out, "fit", ["report.html"] * bool(model.definition.groups))
+    if has_report := bool(model.definition.groups or report.is_in_use):
         report.check()
     if saved.exists():
         try:
@@ -82,6 +83,33 @@ def score(
         table = result.scores(found.frame, **how)
     out.parent.mkdir(parents=True, exist_ok=True)
     _write_scores(found, table, out)
+
+
+def regress(
+    data: Path, fit_file: Path, formula: str, out: Path | None, options: Options, **how: Any
+) -> None:
+    from mnlfa.modelling import regressing
+    from mnlfa.modelling.regression_formula import RegressionFormula
+
+    result = load(fit_file)
+    result.check_converged()
+    definition = result.structure.definition
+    if out:
+        check_folder(out.parent)
+        check_table(out, regressing.COLUMNS)
+    names = [*RegressionFormula(formula, result.structure).columns, *definition.other_columns]
+    others = list({plain(name): name for name in names}.values())
+    labels = [
+        name for name in (how["cluster"] or result.outcome.cluster, *definition.id[:1]) if name
+    ]
+    found = read_file(data, list(definition.items), others, [], options, texts=labels)
+    with blaming(data):
+        regression = result.regress(formula, found.frame, **how)
+    console.print(str(regression))
+    if out:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_csv(regression.coefficients.reset_index(), out)
+        console.print("", out, sep="\n")
 
 
 def plot(fit_file: Path, out: Path, by: Sequence[str], items: Sequence[str]) -> None:

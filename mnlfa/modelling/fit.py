@@ -19,6 +19,7 @@ from mnlfa.modelling.outcome import Outcome
 from mnlfa.modelling.structure import Structure
 
 if TYPE_CHECKING:
+    from mnlfa.modelling.regressing import Regression
     from mnlfa.modelling.summary import Summary
     from mnlfa.reporting.chart import Chart
 
@@ -124,9 +125,48 @@ class Fit:
         The columns are score, sd, n_answered, prior_mean, prior_variance, and a note of why a row
         has no score. ``missing`` adds to the model's codes for missing values. Values far outside
         those of the fit are refused, unless ``extrapolate``.
+
+        For a regression, use ``regress``: least squares on these scores can be biased, and its
+        standard errors are too small.
         """
         self.check_converged()
         return scoring.score(self.structure, self.estimates, data, method, missing, extrapolate)
+
+    def regress(
+        self,
+        formula: str,
+        data: pd.DataFrame,
+        method: str = "corrected",
+        *,
+        cluster: str | None = None,
+        missing: Collection[Code] = (),
+        draws: int = 20,
+        seed: Any = 0,
+    ) -> "Regression":
+        """Fit a linear regression such as "z ~ score + age", or "score ~ age + sex".
+
+        The score is made anew from the items, to suit this formula. With "corrected" it is an EAP
+        that conditions on the other predictors, and with "plausible" ``draws`` that condition on
+        the outcome too. Give every row that the model was fitted to, complete or not.
+        """
+        from mnlfa.modelling.regressing import regress
+
+        return regress(self, formula, data, method, cluster, missing, draws, seed)
+
+    def plausible_values(
+        self,
+        formula: str,
+        data: pd.DataFrame,
+        *,
+        cluster: str | None = None,
+        missing: Collection[Code] = (),
+        draws: int = 20,
+        seed: Any = 0,
+    ) -> pd.DataFrame:
+        """Return the draws that ``regress`` would pool. They are valid for that formula alone."""
+        from mnlfa.modelling.regressing import draw_for
+
+        return draw_for(self, formula, data, cluster, missing, draws, seed)
 
     def simulate(self, persons: pd.DataFrame | int, seed: Any = None) -> pd.DataFrame:
         """Draw eta and every answer, for a DataFrame of covariates or a number of rows."""

@@ -158,7 +158,9 @@ def _unidimensional(estimator: Estimator, model: Specification) -> tuple[float, 
 
 
 def _number_clusters(data: pd.DataFrame, name: str, sample: Sample) -> IntArray:
-    clusters, distinct = number_labels(data, name, sample, "cluster")
+    clusters, distinct = number_labels(
+        data, name, sample.is_used, sample.structure.definition, "cluster"
+    )
     if len(distinct) < 2:
         raise InputError(f"{name} is the same for everyone. Robust errors need many clusters.")
     return clusters

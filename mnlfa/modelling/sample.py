@@ -126,19 +126,19 @@ def learn_sample(definition: Definition, frame: pd.DataFrame, place: object) -> 
 
 
 def number_labels(
-    frame: pd.DataFrame, name: str, sample: Sample, kind: str
+    frame: pd.DataFrame, name: str, is_used: BoolArray, definition: Definition, kind: str
 ) -> tuple[IntArray, list[str]]:
     """Return a number for each used row's label, and the labels. 1.1 and 1.10 are different."""
-    labels = frame.iloc[:, find_columns([name], frame.columns.tolist())[name]][sample.is_used]
+    labels = frame.iloc[:, find_columns([name], frame.columns.tolist())[name]][is_used]
     places, spellings = pd.factorize(labels)
-    declared = sample.structure.definition.declared("missing", name)
+    declared = definition.declared("missing", name)
     absent = {key(as_code(code)) for code in (*MISSING_MARKS, *declared)}
     names = [None if key(as_code(label)) in absent else plain(label) for label in spellings]
     numbers, distinct = pd.factorize(np.array([*names, None], object)[places])
     if (unknown := np.flatnonzero(numbers < 0)).size:
         raise InputError(
             f"{name} is missing in {unknown.size:,} of the rows to fit, first in data row "
-            f"{np.flatnonzero(sample.is_used)[unknown[0]] + 1:,}. Give every row its {kind}."
+            f"{np.flatnonzero(is_used)[unknown[0]] + 1:,}. Give every row its {kind}."
         )
     return numbers.astype(np.int64), distinct.tolist()
 

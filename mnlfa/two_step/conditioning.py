@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag, qr
 
-from mnlfa.arrays import FloatArray
+from mnlfa.arrays import BoolArray, FloatArray
 from mnlfa.estimation.evaluation import GRADIENT, OBSERVED, Evaluation
 from mnlfa.estimation.extremes import MAX_LOGVAR
 from mnlfa.estimation.optimiser import Status, maximise
@@ -38,7 +38,7 @@ class Scores(NamedTuple):
 
 
 class Conditioning:
-    """``predictors`` join the covariates of the fit's own mean, and ``equation`` has any outcome."""
+    """``predictors`` join those of the fit's own mean, and ``equation`` has any outcome."""
 
     def __init__(
         self, measurement: Measurement, predictors: FloatArray, equation: Equation | None = None
@@ -52,7 +52,10 @@ class Conditioning:
             new = predictors[:, _is_outside(known, predictors)]
             self._means = _basis(self._means, (new - new.mean(axis=0)) * sd)
         self._logvars = _basis(design[:, [0, *model.variance]])
-        self._equation = equation and _standardised(equation)
+        # Eta may be in an item's own units, and the optimiser wants steps of about 1.
+        self._unit = math.exp(measurement.prior.logvar.mean() / 2)
+        self._means *= self._unit
+        self._equation = equation and _standardised(equation, self._unit)
         self._bounds = np.cumsum([self._means.shape[1], self._logvars.shape[1]])
 
         measurement.forget()
@@ -98,7 +101,10 @@ class Conditioning:
 
     def _start(self) -> FloatArray:
         own, n_persons = self.measurement.prior, len(self._means)
-        start = [own.mean @ self._means / n_persons, own.logvar @ self._logvars / n_persons]
+        start = [
+            own.mean @ self._means / (n_persons * self._unit**2),
+            own.logvar @ self._logvars / n_persons,
+        ]
         if self._equation:
             found = self._equation.least_squares(self.measurement.near)
             start += [found.estimates, np.log([found.residuals.var()])]
@@ -163,8 +169,11 @@ class Conditioning:
             z, by_score = equation.predictors(eap), equation.columns * equation.has_score
             noise, square = math.exp(rest[-1]), residual**2 + slope**2 * variance
             complete = (z.T @ z + by_score.T @ (by_score * variance)) / noise
-            mean, by_d = z * residual - by_score * slope * variance, by_score * residual - z * slope
-            blocks.append((mean / noise, by_d / noise, -by_score * slope / noise, complete))
+            mean, linear = (
+                z * residual - by_score * slope * variance,
+                by_score * residual - z * slope,
+            )
+            blocks.append((mean / noise, linear / noise, -by_score * slope / noise, complete))
             of_noise = (square / noise - 1) / 2, -residual * slope / noise, slope**2 / (2 * noise)
             blocks.append((*of_noise, np.array([[eap.size / 2]])))
         means, by_d, by_square, completes = zip(*blocks, strict=True)
@@ -186,12 +195,13 @@ class Linearised(NamedTuple):
 def _slope_and_residual(
     equation: Equation, coefficients: FloatArray, eta: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
+    assert equation.outcome is not None
     slope = equation.columns @ (coefficients * equation.has_score)
     rest = equation.columns @ (coefficients * ~equation.has_score)
     return slope, equation.outcome - rest - slope * eta
 
 
-def _standardised(equation: Equation) -> Equation:
+def _standardised(equation: Equation, unit: float) -> Equation:
     """Return the same regression in units that suit the optimiser."""
     assert equation.outcome is not None
     plain, slopes = (
@@ -199,7 +209,7 @@ def _standardised(equation: Equation) -> Equation:
     )
     outcome = (equation.outcome - equation.outcome.mean()) / equation.outcome.std()
     has_score = np.arange(plain.shape[1] + slopes.shape[1]) >= plain.shape[1]
-    return Equation(outcome, np.hstack([plain, slopes]), has_score)
+    return Equation(outcome, np.hstack([plain, slopes / unit]), has_score)
 
 
 def _basis(*blocks: FloatArray) -> FloatArray:
@@ -210,6 +220,6 @@ def _basis(*blocks: FloatArray) -> FloatArray:
     return np.asarray(basis[:, abs(triangle.diagonal()) > _DISTINCT] * math.sqrt(len(basis)))
 
 
-def _is_outside(basis: FloatArray, columns: FloatArray) -> FloatArray:
+def _is_outside(basis: FloatArray, columns: FloatArray) -> BoolArray:
     left = columns - basis @ (basis.T @ columns) / len(basis)
     return np.asarray(np.linalg.norm(left, axis=0) > _DISTINCT * np.linalg.norm(columns, axis=0))

@@ -69,7 +69,7 @@ class Answers:
             for name, values in self._asked[number].items():
                 is_given &= np.isin(data[name], values)
             answers[:, number] = np.where(is_given, drawn, np.nan)
-        return answers
+        return np.asarray(answers)
 
     def _extra_slots(self, number: int, data: Drawn, size: int) -> FloatArray:
         item = self.items[number]

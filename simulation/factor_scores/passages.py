@@ -24,8 +24,8 @@ _KINDS = {
     ),
     "plausible": (
         "Plausible values",
-        ". For each regression, {} sets condition on its predictors and its outcome, and are pooled "
-        "by Rubin's rules",
+        ". For each regression, {} sets condition on its predictors and its outcome, and are "
+        "pooled by Rubin's rules",
     ),
 }
 
@@ -88,8 +88,10 @@ def _item(item: Item) -> Iterator[str]:
     predictor = _linear(constant | {"eta": item.loading} | specific)
     yield {
         "binary": f"logit P(y = 1) = {predictor}",
-        "ordinal": f"logit P(y ≥ k) = threshold k + {predictor}, with thresholds {_number(item.thresholds)}",
-        "continuous": f"y = {predictor}, plus a normal residual of variance {_number(item.residual_variance)}",
+        "ordinal": f"logit P(y ≥ k) = threshold k + {predictor}, with thresholds "
+        + _number(item.thresholds),
+        "continuous": f"y = {predictor}, plus a normal residual of variance "
+        + _number(item.residual_variance),
         "count": f"Poisson, with log mean {predictor}",
     }[item.family]
     if shifts := [
@@ -108,7 +110,8 @@ def _scoring(scoring: Scoring) -> str:
     if scoring.scale is None:
         return "The true value of eta, as a control"
     if not scoring.has_model:
-        return f"The mean of the answers given, scaled so that {_SCALES[scoring.scale].replace('eta', 'it')}"
+        rule = _SCALES[scoring.scale].replace("eta", "it")
+        return f"The mean of the answers given, scaled so that {rule}"
     moderated = [
         f"{part} on {formula}"
         for part, formula in [

@@ -57,8 +57,8 @@ class Replication:
             elif (fit := estimator.fit(models[name])).status is not Status.CONVERGED:
                 results.append(MethodResult(fit.status.value, fit.loglik, fit.iterations))
             else:
-                score, estimates = self._use(name, estimator, models[name], fit, sample, streams)
-                correlation = None if score is None else _correlation(score, centred_eta)
+                shared, estimates = self._use(name, estimator, models[name], fit, sample, streams)
+                correlation = None if shared is None else _correlation(shared, centred_eta)
                 results.append(
                     MethodResult(CONVERGED, fit.loglik, fit.iterations, correlation, estimates)
                 )
@@ -91,10 +91,6 @@ class Replication:
         )
         design[1:] -= anchor[:, None]
         return Estimator(responses, design.T, 0 * anchor), models
-
-    def scores(self, scoring: str, fit: Fit, sample: Sample) -> FloatArray:
-        shift, unit = self._scale(scoring, fit, sample)
-        return unit * fit.eap + shift
 
     def _use(
         self,
@@ -132,7 +128,8 @@ class Replication:
         is_reversed = [item.loading < 0 for item in self.population.answers.items]
         shares = np.where(is_reversed, high - answers, answers - low) / np.fmax(high - low, 1e-300)
         counts, totals = is_given.sum(axis=1), np.nansum(shares, axis=1)
-        return np.where(counts, totals / counts.clip(1), totals.sum() / max(counts.sum(), 1))
+        overall = totals.sum() / max(counts.sum(), 1)
+        return np.asarray(np.where(counts, totals / counts.clip(1), overall))
 
     def _regress(self, sample: Sample, score: FloatArray) -> FloatArray:
         data = sample.variables | {SCORE: score}
@@ -143,7 +140,7 @@ class Replication:
 
 def _modes(estimator: Estimator, model: Specification, fit: Fit) -> FloatArray:
     answers, row = one_by_one(estimator.data.floats, estimator.data.design, fit.eap)
-    return Likelihood(model, answers).scores(fit.parameters, modal=True)[0, row]
+    return Likelihood(model, answers).scores(fit.parameters, modal=True)[0].take(row)
 
 
 def _correlation(score: FloatArray, centred: FloatArray) -> float:

@@ -39,7 +39,7 @@ class Scales:
         }
 
     def of_fit(self, rule: str, fit: Fit, eta: FloatArray) -> tuple[float, float]:
-        """Return the shift and the unit that rescale a fit's scores, and point them the way of eta."""
+        """Return the shift and unit that rescale a fit's scores, and point them the way of eta."""
         mean, variance = self._targets[rule]
         at_anchor = rule == "population"
         own_mean, own_variance = (0, 1) if at_anchor else (fit.marginal_mean, fit.marginal_variance)
@@ -51,4 +51,5 @@ class Scales:
     def standardise(self, rule: str, scores: FloatArray) -> FloatArray:
         """Give scores that have no model the mean and variance themselves."""
         mean, variance = self._targets[rule]
-        return mean + (scores - scores.mean()) * math.sqrt(variance / max(scores.var(), 1e-300))
+        unit = math.sqrt(variance / max(scores.var(), 1e-300))
+        return mean + unit * (scores - float(scores.mean()))

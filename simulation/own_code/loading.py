@@ -70,9 +70,9 @@ def make_cell(module: ModuleType, levels: Levels, methods: list[str], code: dict
 
 
 def digest_code(source: str, plain_keys: list[str]) -> dict[str, str]:
-    """Return a digest of each function, and of the rest. Comments, layout and docstrings are no part.
+    """Return a digest of each function, and of the rest.
 
-    Nor are the assignments to ``plain_keys``, unless other code reads them.
+    Comments, layout and docstrings are no part. Nor are ``plain_keys``, unless code reads them.
     """
     tree = ast.parse(source)
     for node in ast.walk(tree):

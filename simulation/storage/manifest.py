@@ -97,7 +97,7 @@ def manifest_for(study: Study, replications: int, sharding: Sharding | None = No
 
 
 def _part_size(study: Study) -> int:
-    """A study with very many replications has cheap ones, and writing small files would dominate."""
+    """Very many replications are cheap ones, and writing small files would take most time."""
     return REPS_PER_PART * min(max(study.replications // (_FEWEST_PARTS * REPS_PER_PART), 1), 20)
 
 

@@ -1,0 +1,48 @@
+"""Time a trivial study of 100,000 replications beside R's SimDesign, on one core."""
+
+import argparse
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+from common import describe_machine, measure
+
+SIMDESIGN = """
+suppressMessages(library(SimDesign))
+started <- Sys.time()
+result <- runSimulation(
+  createDesign(n = 30), replications = 100000, seed = 1, verbose = FALSE, save = FALSE,
+  generate = function(condition, fixed_objects) rnorm(condition$n),
+  analyse = function(condition, dat, fixed_objects) c(mu = mean(dat)),
+  summarise = function(condition, results, fixed_objects) c(bias = bias(results$mu, 0)))
+cat(as.numeric(Sys.time() - started, units = "secs"), as.character(packageVersion("SimDesign")))
+"""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rscript", required=True, help="an Rscript that has SimDesign")
+    options = parser.parse_args()
+    psutil.Process().cpu_affinity([0])
+    print(describe_machine())
+    study = str(Path(__file__).with_name("trivial_study.py"))
+    for _ in range(3):
+        with tempfile.TemporaryDirectory() as folder:
+            started = time.perf_counter()
+            said = subprocess.check_output(
+                [options.rscript, "-e", SIMDESIGN], cwd=folder, text=True
+            )
+            theirs, (inner, version) = time.perf_counter() - started, said.split()[-2:]
+            ours = measure(
+                "run", study, "--out", f"{folder}/out", "--jobs", "1", "--no-report"
+            ).seconds
+        print(
+            f"run-sim {ours:.2f} s; SimDesign {version} {theirs:.2f} s, {theirs / ours:.1f}x "
+            f"({float(inner):.2f} s without starting R)"
+        )
+
+
+if __name__ == "__main__":
+    main()
