@@ -335,6 +335,11 @@ def _conclude(folder: Path, *, report: bool, jobs: int | None = None) -> None:
         console.print(
             f"The summary is out of date. To renew it: run-sim report {shlex.quote(str(folder))}"
         )
+    if results.manifest.runs_code and not report:
+        from simulation.status import status_of
+
+        for method, counts in status_of(results, results.survey()).failed.items():
+            console.print(f"{method} failed {sum(counts.values()):,} times. See `message` in fits.")
     console.print(f"Raw rows are in {folder / 'estimates'} and {folder / 'fits'}")
 
 

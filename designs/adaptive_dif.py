@@ -7,7 +7,7 @@ from mnlfa.adaptive.example import Example
 from simulation import Levels
 
 name = "adaptive_dif"
-replications = 50
+replications = 40
 seed = 1
 methods = ["slope_under_1"]
 tables = {"rates": {"measure": "mean_estimate"}}

@@ -37,10 +37,25 @@ def parse_terms(texts: Collection[str], variables: Collection[str]) -> dict[str,
 def parse_formula(formula: str, variables: Collection[str]) -> dict[str, Term]:
     """Read a formula in numeric ``variables``. An empty one has no terms."""
     terms = {}
+    present = {tuple(sorted(factor.name for factor in product)) for product in expand(formula)}
     for product in expand(formula):
+        for place, factor in enumerate(product):
+            rest = tuple(sorted(other.name for other in product[:place] + product[place + 1 :]))
+            if (
+                rest
+                and rest not in present
+                and _spell_out(factor, variables)[0] != _as_written(factor)
+            ):
+                raise InputError(
+                    f'a product with {factor.name} needs "{":".join(rest)}" too. Add it.'
+                )
         for names in itertools.product(*(_spell_out(factor, variables) for factor in product)):
             terms[":".join(names)] = tuple(sorted(names))
     return terms
+
+
+def _as_written(factor: Factor) -> str:
+    return factor.name if factor.level is None else f"{factor.name}[{factor.level}]"
 
 
 def _spell_out(factor: Factor, variables: Collection[str]) -> list[str]:

@@ -67,6 +67,7 @@ def _from_toml(path: Path) -> Study:
 def _from_python(path: Path) -> Study:
     source, keys = read_text(path), [*Grid.model_fields, *ReportPlan.model_fields, "methods"]
     module = loading.load_module(source)
+    loading.check_unused_names(source, keys)
     tables = loading.settings_of(module, keys)
     grid = Grid.model_validate(_only(tables, Grid))
     methods = list(

@@ -1,5 +1,6 @@
 """A few known results, which show whether an upgrade has changed the numbers."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -36,7 +37,13 @@ def known_draws(study: Study) -> Probes:
 
 
 def tolerance_of(row: Mapping[str, Any]) -> float:
-    return float(TOLERANCE_IN_SES * (row["se"] or 1e-3 * max(abs(row["estimate"]), 1)))
+    return float(
+        TOLERANCE_IN_SES * (row["se"] if _has_se(row) else 1e-3 * max(abs(row["estimate"]), 1))
+    )
+
+
+def _has_se(row: Mapping[str, Any]) -> bool:
+    return 0 < (row["se"] or 0) < math.inf
 
 
 def known_results(cell: Cell, rows: Rows) -> Probes:
@@ -50,6 +57,6 @@ def known_results(cell: Cell, rows: Rows) -> Probes:
             probes[f"probe {cell.key} {fit['scoring']} loglik"] = fit["loglik"], LOGLIK_TOLERANCE
     for row in rows.estimates.to_pylist():
         name = f"probe {cell.key} {row['scoring']} {row['regression']} {row['term']}"
-        for column in ("estimate", "se") if row["se"] else ("estimate",):
+        for column in ("estimate", "se") if _has_se(row) else ("estimate",):
             probes[f"{name} {column}"] = row[column], tolerance_of(row)
     return probes

@@ -202,3 +202,12 @@ def test_a_frozen_scheduler_does_not_keep_a_run_from_stopping(launch, cluster, t
     time.sleep(1.5)  # long enough that the run has asked it something
     run.terminate()
     assert "stopped by SIGTERM" in finish(run, status=3)
+
+
+@pytest.mark.parametrize("name", ["starter", "welch"])
+def test_users_own_studies_give_the_same_rows_on_dask(name, cluster, cli, tmp_path):
+    for out, where in ("here", ("--jobs", 1)), ("there", ("--scheduler", cluster[0])):
+        command = "run", name, "--reps", 4, "--out", tmp_path / out, "--no-report", *where
+        assert cli(*command).status == 0
+    here, there = (pd.read_parquet(tmp_path / out / "estimates") for out in ("here", "there"))
+    pd.testing.assert_frame_equal(here, there)

@@ -95,11 +95,13 @@ def test_a_python_study_shards_resumes_and_notices_edits(run, code, cli, tmp_pat
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("rng.normal", "np.random.normal", "global random generator"),
+        ('return {"x"', 'np.random.rand()\n    return {"x"', "global random generator"),
         ("def generate(cell, rng)", "def generate(rng)", "needs a function generate(cell, rng)"),
         ('{"mu": 0}', "0", "truth returned 0"),
         ("import warnings", "import my_helpers", "(line 3, in <module>). A study is one file"),
         ("def truth(cell):", "def truth(cell)", "SyntaxError"),
+        ("rng.normal", "np.random.default_rng().normal", "other results when one replication"),
+        ("replications = 30", "replications = 30\nexcludes = []", 'Did you mean "exclude"'),
         ("replications = 30", "", "replications: this key is missing"),
     ],
 )
@@ -143,7 +145,7 @@ def test_the_starters_population_is_as_it_says_and_the_cure_recovers_it(design):
 
 
 def test_a_saved_fit_becomes_the_population(cli, run, tmp_path):
-    data = mixed_data(1, 800).eval("x = x + 1990").replace({"g": {0: "a: b", 1: "c"}})
+    data = mixed_data(1, 800).eval("x = x + 1990").replace({"g": {0: "a: b", 1: "c+"}})
     fit = mixed_model(mean="x * g + x^2").fit(data)
     fit.save(tmp_path / "fit.json")
     path = tmp_path / "power.toml"
@@ -154,7 +156,7 @@ def test_a_saved_fit_becomes_the_population(cli, run, tmp_path):
     study = load_study(path)
     drawn = pd.DataFrame(study.inspect(study.cells[-1], Streams(1, "", 1)).data)
     drawn = drawn.rename(columns={f"y{k}": item for k, item in enumerate(fit.structure.items, 1)})
-    drawn = drawn.assign(x=drawn.x + fit.anchor["x"], g=drawn.g.map({0: "a: b", 1: "c"}))
+    drawn = drawn.assign(x=drawn.x + fit.anchor["x"], g=drawn.g.map({0: "a: b", 1: "c+"}))
     again = mixed_model(mean="x * g + x^2", anchor=fit.anchor).fit(drawn)
     assert len(again.estimates) == len(TRUTH) + 2
     assert abs((again.estimates - fit.estimates) / again.errors).max() < 3.5
@@ -194,6 +196,8 @@ def test_every_scoring_is_what_a_user_would_get_from_the_exported_data():
         ('site = "north"', 'site = "west"', "site has no level 'west'"),
         ('"score ~ income + site"', '"score ~ score"', "cannot be used here"),
         ('dif = "population"\nscale = "population"', 'scale = "marginal"', 'use "population"'),
+        ('mean = "site + income"', 'mean = "site"', "it lacks income of"),
+        ('"absence ~ score + income + site"', '"absence ~ score:site"', 'needs "score" too'),
         ('name = "starter"', 'name = "s"\nextends = "mine.toml"', "not a shipped design"),
     ],
 )

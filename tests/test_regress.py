@@ -56,17 +56,17 @@ def test_conditioning_maximises_the_dense_likelihood_with_and_without_the_outcom
     nodes, g, z = np.linspace(-9, 9, 181)[:, None], data.g.to_numpy(), data.z.to_numpy()
 
     def without(p):
-        return dense(fit, data, x @ p[:3], p[3])
+        return dense(fit, data, x @ p[:3], p[3] + p[-1] * g)
 
     def with_outcome(p):
         mean = x @ p[4:7] + (p[7] + p[8] * g) * nodes
-        return dense(fit, data, x @ p[:3], p[3], norm.logpdf(z, mean, np.exp(p[9])))
+        return dense(fit, data, x @ p[:3], p[3] + p[-1] * g, norm.logpdf(z, mean, np.exp(p[9])))
 
     ours = (
-        Conditioning(problem.measurement, problem.equation.columns),
+        Conditioning(problem.measurement, *problem.equation.to_condition_on),
         condition_on_all(problem.measurement, problem.equation),
     )
-    for found, exact, size in zip(ours, (without, with_outcome), (4, 10), strict=True):
+    for found, exact, size in zip(ours, (without, with_outcome), (5, 11), strict=True):
         best = minimize(lambda p, f=exact: -f(p)[0], np.full(size, 0.3)).x
         np.testing.assert_allclose(found.eap, exact(best)[1], atol=1e-3)
 
@@ -74,10 +74,10 @@ def test_conditioning_maximises_the_dense_likelihood_with_and_without_the_outcom
 def test_the_derivative_by_the_items_matches_refitting():
     fit, data = fitted()
     problem = Problem(fit, FORMULA, data, None, ())
-    before = Conditioning(problem.measurement, problem.equation.columns)
+    before = Conditioning(problem.measurement, *problem.equation.to_condition_on)
     step, change = before.linearised, 0.02 * np.cos(np.arange(problem.measurement.items.size))
     problem.measurement.items = problem.measurement.items + change
-    after = Conditioning(problem.measurement, problem.equation.columns)
+    after = Conditioning(problem.measurement, *problem.equation.to_condition_on)
     predicted = (step.shape.d_with_items + step.moves_eap @ step.by_items) @ change
     np.testing.assert_allclose(after.eap - before.eap, predicted, atol=0.04 * abs(predicted).max())
 
@@ -176,3 +176,31 @@ def test_the_command_gives_the_table_of_python(mnlfa_cli, tmp_path):
     pd.testing.assert_frame_equal(
         pd.read_csv(out, index_col=0), fit.regress(formula, data).coefficients, atol=1e-6
     )
+
+
+def test_a_difference_in_variance_does_not_pass_for_an_interaction():
+    rng, g = np.random.default_rng(1), np.arange(20_000) % 2
+    eta = rng.normal(size=g.size) * (1 + 0.5 * g)
+    answers = rng.random((g.size, 5)) < expit(INTERCEPTS + LOADINGS * eta[:, None])
+    data = (
+        pd.DataFrame(answers.astype(int))
+        .add_prefix("y")
+        .assign(g=g, z=eta / 2 + rng.normal(size=g.size))
+    )
+    fit = mnlfa.Model(MODEL.definition.items).fit(data)
+    for method in "corrected", "plausible":
+        assert (
+            abs(
+                fit.regress("z ~ score * g", data, method, draws=5).coefficients.estimate["score:g"]
+            )
+            < 0.06
+        )
+
+
+def test_a_subgroup_can_lack_a_level_of_the_fit():
+    data = mnlfa.example_data().assign(z=lambda d: np.cos(d.index))
+    fit = mnlfa.Model(
+        dict.fromkeys(["sad", "cried", "lonely"], "binary"), mean="study + age + age^2"
+    ).fit(data)
+    found = fit.regress("z ~ score + age", data.query("study == 'C'"))
+    assert np.isfinite(found.coefficients).all(axis=None)

@@ -33,7 +33,10 @@ def condition(model: Specification, design: FloatArray) -> Conditioned:
             replaced[loose] = None
             block = products[np.ix_(loose, loose)]
             lengths = np.sqrt(block.diagonal())
-            if np.linalg.eigvalsh(block / np.outer(lengths, lengths))[0] < _WELL_CONDITIONED:
+            if (
+                lengths.all()
+                and np.linalg.eigvalsh(block / np.outer(lengths, lengths))[0] < _WELL_CONDITIONED
+            ):
                 factor = np.linalg.qr(design[:, loose], "r") / np.sqrt(len(design))
                 weights = solve_triangular(factor, np.eye(len(loose)))
                 replaced[loose] = range(len(columns), len(columns) + len(loose)), weights

@@ -147,7 +147,7 @@ class Fit:
 
         The score is made anew from the items, to suit this formula. With "corrected" it is an EAP
         that conditions on the other predictors, and with "plausible" ``draws`` that condition on
-        the outcome too. Give every row that the model was fitted to, complete or not.
+        the outcome too. Give exactly the rows that the model was fitted to, complete or not.
         """
         from mnlfa.modelling.regressing import regress
 

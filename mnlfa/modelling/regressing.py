@@ -26,6 +26,7 @@ from mnlfa.modelling.sample import (
     read_columns,
 )
 from mnlfa.reporting.tables import tabulate
+from mnlfa.settings import as_list
 from mnlfa.two_step.conditioning import Conditioning
 from mnlfa.two_step.corrected import corrected
 from mnlfa.two_step.measurement import Calibration, Measurement
@@ -65,6 +66,7 @@ class Problem:
         missing: Collection[Code],
     ) -> None:
         structure, self.formula = fit.structure, RegressionFormula(formula, fit.structure)
+        missing = as_list(missing)
         scores = fit.scores(data, missing=missing)["score"].to_numpy()
         self.is_used, self.equation, self.terms = self.formula.equation(
             data, ~np.isnan(scores), missing
@@ -82,7 +84,9 @@ class Problem:
         columns = {name: column.only(is_scored) for name, column in columns.items()}
         responses = np.column_stack(encode_answers(structure, columns))[is_scored]
         design = encode_design(structure, columns, len(data))[is_scored]
-        model, design, to_original = condition(structure.specification, design)
+        model, to_original = structure.specification, None
+        if len(design) == fit.n_persons:  # in other rows, its terms need not even be distinct
+            model, design, to_original = condition(model, design)
         parameters = _solve(to_original, fit.estimates)
         among = self.is_used[is_scored]
         self.formula.check_outcome_is_unknown(self.equation, design[among][:, model.columns_used])
@@ -112,7 +116,7 @@ class Problem:
         )
 
     def draws(self, n_draws: int, seed: Any) -> FloatArray:
-        if not 2 <= n_draws <= MAX_DRAWS:
+        if not (isinstance(n_draws, int | np.integer) and 2 <= n_draws <= MAX_DRAWS):
             raise InputError(f"there cannot be {n_draws} draws. Ask for 2 to {MAX_DRAWS:,}.")
         check_size(self.is_used.size, n_draws)
         found = _checked(condition_on_all(self.measurement, self.equation))
@@ -157,7 +161,9 @@ def regress(
         problem = Problem(fit, formula, data, cluster, missing)
         measurement, equation = problem.measurement, problem.equation
         if plain(method) == "corrected":
-            found = corrected(_checked(Conditioning(measurement, equation.columns)), equation)
+            found = corrected(
+                _checked(Conditioning(measurement, *equation.to_condition_on)), equation
+            )
             words = "The score is the EAP, given the fit's covariates and the other predictors"
         else:
             found = pooled_regression(measurement, equation, problem.draws(n_draws, seed))
@@ -218,7 +224,7 @@ def _own_influence(
 def _usual_cluster(fit: "Fit", data: pd.DataFrame, is_scored: BoolArray) -> str | None:
     """Return the fit's own clusters, or else its ID if that repeats."""
     columns = {plain(name): at for at, name in enumerate(data.columns)}
-    if fit.outcome.cluster and plain(fit.outcome.cluster) in columns:
+    if fit.outcome.cluster:
         return fit.outcome.cluster
     ids = [name for name in fit.structure.definition.id[:1] if plain(name) in columns]
     return (

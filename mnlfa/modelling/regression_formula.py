@@ -22,6 +22,8 @@ SCORE = "score"
 
 class RegressionFormula:
     def __init__(self, text: str, fitted: Structure) -> None:
+        if not isinstance(text, str):
+            raise InputError('the formula comes first, as in regress("z ~ score", data).')
         self.text, self._fitted = text.strip(), fitted
         left, tilde, right = text.partition("~")
         outcomes, products = (expand(left), expand(right)) if tilde else ((), ())
@@ -66,7 +68,7 @@ class RegressionFormula:
         outcome = None
         if column := columns.get(self._outcome):
             outcome, allowed = (
-                column.numbers()[is_used],
+                column.numbers("An outcome must be numbers.")[is_used],
                 declared.declared("not_missing", column.name),
             )
             check_for_missing_codes(column, np.unique(outcome).tolist(), allowed)

@@ -38,10 +38,17 @@ class Scores(NamedTuple):
 
 
 class Conditioning:
-    """``predictors`` join those of the fit's own mean, and ``equation`` has any outcome."""
+    """``predictors`` join those of the fit's own mean, and ``moderators`` those of its variance.
+
+    ``equation`` is given only to condition on its outcome.
+    """
 
     def __init__(
-        self, measurement: Measurement, predictors: FloatArray, equation: Equation | None = None
+        self,
+        measurement: Measurement,
+        predictors: FloatArray,
+        moderators: FloatArray,
+        equation: Equation | None = None,
     ) -> None:
         self.measurement, model, design = measurement, measurement.model, measurement.design
         self._means = _basis(design[:, [0, *model.mean]], predictors)
@@ -51,7 +58,7 @@ class Conditioning:
             known = _basis(design[:, [0, *model.columns_used]])
             new = predictors[:, _is_outside(known, predictors)]
             self._means = _basis(self._means, (new - new.mean(axis=0)) * sd)
-        self._logvars = _basis(design[:, [0, *model.variance]])
+        self._logvars = _basis(design[:, [0, *model.variance]], moderators)
         # Eta may be in an item's own units, and the optimiser wants steps of about 1.
         self._unit = math.exp(measurement.prior.logvar.mean() / 2)
         self._means *= self._unit

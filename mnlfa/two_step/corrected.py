@@ -16,7 +16,7 @@ def corrected(
 ) -> FloatArray:
     """Return what ``inference`` does. The score is scale[0] + scale[1] x the EAP.
 
-    ``conditioning`` must have the equation's columns as its predictors, and no outcome.
+    ``conditioning`` must have the equation's ``to_condition_on``, and no outcome.
     """
     shift, unit = scale
     found = equation.least_squares(shift + unit * conditioning.eap)

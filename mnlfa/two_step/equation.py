@@ -16,6 +16,16 @@ class Equation(NamedTuple):
     columns: FloatArray  # with the constant first
     has_score: BoolArray
 
+    @property
+    def is_moderator(self) -> BoolArray:
+        """The columns by which a difference in eta's variance would pass for an effect."""
+        return self.has_score | (self.outcome is None)
+
+    @property
+    def to_condition_on(self) -> tuple[FloatArray, FloatArray]:
+        """What eta's mean and its variance must be allowed to depend on."""
+        return self.columns, self.columns[:, self.is_moderator]
+
     def predictors(self, score: FloatArray) -> FloatArray:
         return np.where(self.has_score, self.columns * score[:, None], self.columns)
 

@@ -14,7 +14,7 @@ _TRIES = 20  # for each draw, as parameters at random can put thresholds out of 
 
 def condition_on_all(measurement: Measurement, equation: Equation) -> Conditioning:
     return Conditioning(
-        measurement, equation.columns, None if equation.outcome is None else equation
+        measurement, *equation.to_condition_on, None if equation.outcome is None else equation
     )
 
 

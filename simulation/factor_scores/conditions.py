@@ -191,9 +191,16 @@ class Conditions(Section):
         return asked
 
     def _check_scoring(self, scoring: Scoring, predictors: list[Term]) -> None:
-        for part in "mean", "variance":
+        for part, true in zip(("mean", "variance"), self.impact_effects(), strict=True):
             with at(part):
-                parse_formula(getattr(scoring, part), self.variables)
+                fitted = parse_formula(getattr(scoring, part), self.variables).values()
+                lacking = [":".join(term) for term in true if true[term] and term not in fitted]
+                if scoring.is_two_step and lacking:
+                    raise InputError(
+                        f"it lacks {lacking[0]} of [impact], so its scale would not be the "
+                        "population's, and that would show as bias. Add it. A predictor that is "
+                        "left out of scoring can have a correlation_with_eta."
+                    )
         for part in "intercept_dif", "loading_dif":
             for item, formula in getattr(scoring, part).items():
                 with at(part, item):

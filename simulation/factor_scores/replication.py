@@ -30,7 +30,10 @@ class Replication:
         self._conditions, self._are_plain = conditions, conditions.items.are_plain
         self.population = Population(conditions)
         self.terms, self.specifications = specify(conditions, self.population.answers)
-        self._scales, self._two_step = Scales(conditions, self.terms), TwoStep(conditions)
+        self._scales, self._two_step = (
+            Scales(conditions, self.terms),
+            TwoStep(conditions, self.terms),
+        )
 
         models = [conditions.regression(name) for name in conditions.regressions]
         by_model = [[*predictors.values(), (outcome,)] for outcome, predictors in models]
@@ -140,7 +143,7 @@ class Replication:
 
 def _modes(estimator: Estimator, model: Specification, fit: Fit) -> FloatArray:
     answers, row = one_by_one(estimator.data.floats, estimator.data.design, fit.eap)
-    return Likelihood(model, answers).scores(fit.parameters, modal=True)[0].take(row)
+    return np.asarray(Likelihood(model, answers).scores(fit.parameters, modal=True)[0, row])
 
 
 def _correlation(score: FloatArray, centred: FloatArray) -> float:

@@ -9,7 +9,7 @@ from mnlfa.settings import Section, SettingError
 
 # Spaced in one way, so that a change of spacing is no change to the design.
 Formula = Annotated[
-    str, AfterValidator(lambda text: re.sub(r"\s*([~+])\s*", r" \1 ", text).strip())
+    str, AfterValidator(lambda text: re.sub(r"\s*([~+])\s*(?![^\[]*\])", r" \1 ", text).strip())
 ]
 
 _MODEL = {"mean", "variance", "dif", "intercept_dif", "loading_dif"}

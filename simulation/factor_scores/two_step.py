@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -32,7 +33,8 @@ def measure(estimator: Estimator, model: Specification) -> Measurement | None:
 class TwoStep:
     """Both methods return (5, n_slopes), with NaN for a regression that could not be fitted."""
 
-    def __init__(self, conditions: Conditions) -> None:
+    def __init__(self, conditions: Conditions, terms: list[Term]) -> None:
+        self._terms = terms  # of the models' design columns
         self._size, self._regressions = conditions.sample.size, {}
         for name in conditions.regressions:
             outcome, predictors = conditions.regression(name)
@@ -43,13 +45,15 @@ class TwoStep:
     def corrected(
         self, measurement: Measurement, data: Drawn, scale: tuple[float, float]
     ) -> FloatArray:
-        results, shared = [], dict[frozenset[Term], Conditioning]()
+        results, shared = [], dict[tuple[tuple[Term, ...], ...], Conditioning]()
+        in_variance = {self._terms[column - 1] for column in measurement.model.variance}
         for _, others, equation in self._equations(data):
-            if (key := frozenset(others) - {()}) not in shared:
-                # In one order, so that a result is the same whichever regression asked first.
-                shared[key] = Conditioning(
-                    measurement, design_columns(sorted(key), data, self._size).T
-                )
+            moderators = set(compress(others, equation.is_moderator[1:])) - in_variance
+            # In one order, so that a result is the same whichever regression asked first.
+            key = tuple(tuple(sorted(terms - {()})) for terms in (set(others), moderators))
+            if key not in shared:
+                of_mean, of_variance = (design_columns(terms, data, self._size).T for terms in key)
+                shared[key] = Conditioning(measurement, of_mean, of_variance)
             is_usable = shared[key].converged and equation.is_determined(shared[key].eap)
             results.append(
                 corrected(shared[key], equation, scale) if is_usable else _nothing(equation)

@@ -3,6 +3,7 @@
 import ast
 import inspect
 import math
+import random
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -12,9 +13,11 @@ from numbers import Real
 from types import MappingProxyType, ModuleType
 from typing import Annotated, Any
 
+import numpy as np
 from pydantic import Field
 
-from mnlfa.settings import Section, SettingError
+from mnlfa.errors import closest
+from mnlfa.settings import Section, SettingError, at
 from simulation.design_file import Name, check_name
 from simulation.storage.folder import digest
 from simulation.study import CODE, Cell, Levels
@@ -33,8 +36,13 @@ class Methods(Section):
 def load_module(source: str) -> ModuleType:
     module = ModuleType(f"study_{digest(source)}")
     sys.modules[module.__name__] = module  # where dataclasses and pickle look for it
+    before = global_random_state()[0]  # NumPy's alone, as importing a library may use Python's
     with blaming_code():
         exec(compile(source, _FILE_NAME, "exec"), vars(module))
+    if global_random_state()[0] != before:
+        raise SettingError(
+            (), "it uses NumPy's global random generator. Use default_rng(SEED) for a constant."
+        )
     for name, arguments in _ARGUMENTS.items():
         try:
             inspect.signature(getattr(module, name, None)).bind(  # type: ignore[arg-type]
@@ -44,6 +52,20 @@ def load_module(source: str) -> ModuleType:
         except TypeError:
             raise SettingError((), f"it needs a function {name}({arguments}). Add it.") from None
     return module
+
+
+def global_random_state() -> tuple[Any, Any]:
+    _, keys, *position = np.random.get_state()  # noqa: NPY002
+    return (np.asarray(keys).tobytes(), *position), random.getstate()
+
+
+def check_unused_names(source: str, keys: list[str]) -> None:
+    """A name that nothing reads, and that is nearly a key, is a slip."""
+    names = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)]
+    read = {node.id for node in names if isinstance(node.ctx, ast.Load)}
+    for name in {node.id for node in names if node.col_offset == 0} - read - set(keys):
+        if close := closest(name, keys):
+            raise SettingError((name,), f'nothing uses this. Did you mean "{close}"?')
 
 
 def takes_rng(module: ModuleType) -> bool:
@@ -64,7 +86,8 @@ def make_cell(module: ModuleType, levels: Levels, methods: list[str], code: dict
             f"truth returned {truths!r:.80}. Return each estimand's name and finite "
             'value, as in {"mean": 0.0}.',
         )
-    values = {check_name(term): float(value) for term, value in truths.items()}
+    with at("truth"):
+        values = {check_name(term): float(value) for term, value in truths.items()}
     settings = {CODE: code, "truth": values} | {f"methods.{method}": {} for method in methods}
     return Cell(levels, methods, {ANALYSIS: values}, settings, _GUESSED_SECONDS)
 

@@ -1,7 +1,8 @@
 """Call a study's own functions, and keep what they raise or warn of."""
 
 import copy
-import random
+import pickle
+import threading
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -12,11 +13,19 @@ import numpy as np
 
 from mnlfa.errors import InputError
 from simulation.own_code.interface import Estimate
-from simulation.own_code.loading import ANALYSIS, blaming_code, explain, load_module, takes_rng
+from simulation.own_code.loading import (
+    ANALYSIS,
+    blaming_code,
+    explain,
+    global_random_state,
+    load_module,
+    takes_rng,
+)
 from simulation.streams import Streams
 from simulation.study import CONVERGED, Cell, Inspection, MethodResult
 
 ERROR, _LONGEST_MESSAGE = "error", 500
+_ONE_AT_A_TIME = threading.Lock()  # a Dask worker's threads share one catcher of warnings
 _NOTHING = Estimate(np.nan)
 
 
@@ -30,29 +39,41 @@ class Replication:
         self._terms = dict.fromkeys(cell.truths[ANALYSIS])
 
     def __enter__(self) -> Self:
-        self._stack, self._shared_state = ExitStack(), _shared_random_state()
+        self._stack, self._shared_state = ExitStack(), global_random_state()
+        self._stack.enter_context(_ONE_AT_A_TIME)
         self._warnings = self._stack.enter_context(warnings.catch_warnings(record=True))
         warnings.simplefilter("always")
         return self
 
     def __exit__(self, kind: object, *_: object) -> None:
         self._stack.close()
-        if kind is None and _shared_random_state() != self._shared_state:
+        if kind is None and global_random_state() != self._shared_state:
             raise InputError(
                 "The study draws from a global random generator, so no replication could "
                 "be repeated. Draw from `rng`, and pass it to libraries, as in random_state=rng."
             )
 
     def __call__(self, streams: Streams, methods: Sequence[str]) -> list[MethodResult]:
+        results = self._replicate(streams, methods)
+        if streams.rep == 0:  # the probe with which every run starts
+            again = self._replicate(streams, methods)
+            if len({pickle.dumps([r.estimates for r in found]) for found in (results, again)}) > 1:
+                raise InputError(
+                    "The study gives other results when one replication is repeated. Draw only "
+                    "from `rng`, and keep nothing from one call to the next."
+                )
+        return results
+
+    def _replicate(self, streams: Streams, methods: Sequence[str]) -> list[MethodResult]:
         try:
             data = self._generate(self._levels, streams("generate"))
         except (Exception, SystemExit) as error:
             return [MethodResult(ERROR, message=self._message([], error))] * len(methods)
         shared, results = self._take_warnings(), []
-        for number, method in enumerate(methods, 1):
+        for method in methods:
             try:
                 # No method may see what another did to the data.
-                own = data if number == len(methods) else _copy(data)
+                own = _copy(data)
                 rng = {"rng": streams(f"analyse.{method}")} if self._takes_rng else {}
                 estimates = self._in_order(self._analyse(self._levels, own, method, **rng))
             except (Exception, SystemExit) as error:
@@ -68,6 +89,11 @@ class Replication:
                 f"analyse should return a dict with the keys {list(self._terms)}, not {found!r:.80}"
             )
         rows = [found.get(term, _NOTHING) for term in self._terms]
+        for row in rows:
+            if type(row) is Estimate and (
+                row.se < 0 or row.ci_low > row.ci_high or abs(row.p_value - 0.5) > 0.5
+            ):
+                raise ValueError(f"analyse returned {row}, which is impossible")
         return np.array([r if type(r) is Estimate else Estimate(float(r)) for r in rows], float).T
 
     def _take_warnings(self) -> list[str]:
@@ -95,8 +121,3 @@ def inspect(source: str, cell: Cell, streams: Streams) -> Inspection | None:
 
 def _copy(data: Any) -> Any:
     return data.copy() if type(data) is np.ndarray and data.dtype != object else copy.deepcopy(data)
-
-
-def _shared_random_state() -> tuple[Any, ...]:
-    _, keys, *position = np.random.get_state()  # noqa: NPY002
-    return np.asarray(keys).tobytes(), *position, random.getstate()
