@@ -315,9 +315,9 @@ def new(
 
 def _load(design: str) -> "Study":
     from simulation.design import is_code, load_study
-    from simulation.design_file import find_design
+    from simulation.design_file import shipped_designs
 
-    if is_code(find_design(design)):
+    if is_code(shipped_designs().get(design, Path(design))):
         console.print(f"{design} is Python, so it runs as code. A TOML design is only read.")
     return load_study(design)
 

@@ -98,7 +98,7 @@ def test_items_follow_the_stated_curves(dif_size):
 )
 def test_the_right_items_carry_dif(items, share, expected):
     found = population(items=items, dif_share=share)
-    for dif in found.intercept_dif, found.loading_dif:
+    for dif in found.answers.intercept_dif, found.answers.loading_dif:
         assert [item for item, effects in enumerate(dif, start=1) if effects] == expected
 
 
