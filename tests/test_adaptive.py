@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bank_helpers import NODES, SMALL, brute_force, probabilities, small_data
-from helpers import reference_case
+from helpers import ROOT, reference_case
 from scipy.stats import norm
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
@@ -249,3 +249,9 @@ def test_a_bank_as_r_writes_it_is_read_and_no_parameter_is_passed_over(tmp_path)
             read_bank(table)
     with pytest.raises(mnlfa.InputError, match="`lowest`"):
         run_batch(SMALL, small_data(50) + 1)
+
+
+def test_a_stored_bank_and_a_stored_test_still_open():
+    folder = ROOT / "tests" / "saved_fits" / "format_1"
+    test = AdaptiveTest.load(folder / "bank_state.json", folder / "bank.json")
+    assert (test.result.score, test.next_item()) == (pytest.approx(-0.59599, abs=1e-4), "y8")

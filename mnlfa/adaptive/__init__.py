@@ -5,7 +5,7 @@ from mnlfa.adaptive.batch import run_batch
 from mnlfa.adaptive.dif import check_dif
 from mnlfa.adaptive.example import example_bank, example_data, example_model
 from mnlfa.adaptive.forms import make_forms
-from mnlfa.adaptive.session import AdaptiveTest
+from mnlfa.adaptive.one_person import AdaptiveTest
 
 __all__ = [
     "AdaptiveTest",

@@ -13,7 +13,7 @@ from mnlfa.adaptive.batch import run_batch
 from mnlfa.adaptive.choosing import Rules
 from mnlfa.adaptive.dif import check_dif
 from mnlfa.adaptive.forms import make_forms
-from mnlfa.adaptive.session import AdaptiveTest
+from mnlfa.adaptive.one_person import AdaptiveTest
 from mnlfa.command import command_line, console
 from mnlfa.data.columns import as_code
 from mnlfa.data.files import DataFile, Options, read_file

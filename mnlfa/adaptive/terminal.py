@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mnlfa.adaptive.session import AdaptiveTest
+from mnlfa.adaptive.one_person import AdaptiveTest
 from mnlfa.command import console
 from mnlfa.data.columns import spell
 from mnlfa.data.names import plain
