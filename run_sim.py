@@ -104,6 +104,7 @@ def run(
         raise InputError(
             "--jobs counts this machine's workers, and --scheduler uses Dask's. Drop one."
         )
+    gc.freeze()  # or the collector goes through every imported module, above all at the exit
     number, count = shares.WHOLE if shard is None else shares.parse_shard(shard)
     study = _load(design)
     cells, reps = select(study.cells, study.factors, where or []), reps or study.replications

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import psutil
-from common import describe_machine, measure
+from common import RUN_SIM, describe_machine
 
 SIMDESIGN = """
 suppressMessages(library(SimDesign))
@@ -28,16 +28,17 @@ def main() -> None:
     psutil.Process().cpu_affinity([0])
     print(describe_machine())
     study = str(Path(__file__).with_name("trivial_study.py"))
-    for _ in range(3):
+    for _ in range(5):
         with tempfile.TemporaryDirectory() as folder:
             started = time.perf_counter()
             said = subprocess.check_output(
                 [options.rscript, "-e", SIMDESIGN], cwd=folder, text=True
             )
             theirs, (inner, version) = time.perf_counter() - started, said.split()[-2:]
-            ours = measure(
-                "run", study, "--out", f"{folder}/out", "--jobs", "1", "--no-report"
-            ).seconds
+            options_of_run = "--out", "out", "--jobs", "1", "--no-report"
+            started = time.perf_counter()
+            subprocess.check_output([*RUN_SIM, "run", study, *options_of_run], cwd=folder)
+            ours = time.perf_counter() - started
         print(
             f"run-sim {ours:.2f} s; SimDesign {version} {theirs:.2f} s, {theirs / ours:.1f}x "
             f"({float(inner):.2f} s without starting R)"

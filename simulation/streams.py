@@ -1,15 +1,14 @@
 """Random numbers that depend on what they are for, and never on how the work was split."""
 
 import hashlib
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random.bit_generator import ISeedSequence
 from numpy.typing import DTypeLike, NDArray
 
 
-@dataclass(frozen=True)
-class Streams:
+class Streams(NamedTuple):
     """The random streams of one replication of one cell."""
 
     seed: int

@@ -1,5 +1,6 @@
 """The processes that carry out tasks: this machine's with joblib, or a cluster's with Dask."""
 
+import gc
 import logging
 import os
 import pickle
@@ -121,6 +122,7 @@ def _spool(job: Callable[[], object], folder: str) -> str:
     message as short as a file's name is sent in one step.
     """
     content = pickle.dumps(job(), pickle.HIGHEST_PROTOCOL)
+    _spare_the_collector()
     path = Path(folder, uuid.uuid4().hex)
     try:
         path.write_bytes(content)
@@ -128,6 +130,12 @@ def _spool(job: Callable[[], object], folder: str) -> str:
         error.filename = folder
         raise
     return str(path)
+
+
+@cache
+def _spare_the_collector() -> None:
+    """The first job's imports last for ever. Going through them slows later jobs, and the exit."""
+    gc.freeze()
 
 
 def _start_worker(parent: int, spool_folder: str) -> None:

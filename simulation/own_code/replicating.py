@@ -69,7 +69,7 @@ class Replication:
             data = self._generate(self._levels, streams("generate"))
         except (Exception, SystemExit) as error:
             return [MethodResult(ERROR, message=self._message([], error))] * len(methods)
-        shared, results = self._take_warnings(), []
+        shared, results = self._take_warnings() if self._warnings else [], []
         for method in methods:
             try:
                 # No method may see what another did to the data.
@@ -84,17 +84,19 @@ class Replication:
         return results
 
     def _in_order(self, found: Any) -> Any:
-        if not isinstance(found, dict | Mapping) or not found.keys() <= self._terms.keys():
+        if not isinstance(found, (dict, Mapping)) or not found.keys() <= self._terms.keys():
             raise TypeError(
                 f"analyse should return a dict with the keys {list(self._terms)}, not {found!r:.80}"
             )
-        rows = [found.get(term, _NOTHING) for term in self._terms]
-        for row in rows:
-            if type(row) is Estimate and (
-                row.se < 0 or row.ci_low > row.ci_high or abs(row.p_value - 0.5) > 0.5
-            ):
+        estimates = np.empty((len(_NOTHING), len(self._terms)))
+        for place, term in enumerate(self._terms):
+            if type(row := found.get(term, _NOTHING)) is not Estimate:
+                estimates[1:, place], estimates[0, place] = np.nan, float(row)
+            elif row.se < 0 or row.ci_low > row.ci_high or abs(row.p_value - 0.5) > 0.5:
                 raise ValueError(f"analyse returned {row}, which is impossible")
-        return np.array([r if type(r) is Estimate else Estimate(float(r)) for r in rows], float).T
+            else:
+                estimates[:, place] = row
+        return estimates
 
     def _take_warnings(self) -> list[str]:
         texts = [f"{found.category.__name__}: {found.message}" for found in self._warnings]
