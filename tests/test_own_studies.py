@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -96,6 +98,8 @@ def test_a_python_study_shards_resumes_and_notices_edits(run, code, cli, tmp_pat
     ("old", "new", "message"),
     [
         ('return {"x"', 'np.random.rand()\n    return {"x"', "global random generator"),
+        ("import warnings", "import warnings, random", "line 3 imports Python's global"),
+        ("import warnings", "from random import gauss", "line 3 imports Python's global"),
         ("def generate(cell, rng)", "def generate(rng)", "needs a function generate(cell, rng)"),
         ('{"mu": 0}', "0", "truth returned 0"),
         ("import warnings", "import my_helpers", "(line 3, in <module>). A study is one file"),
@@ -108,6 +112,13 @@ def test_a_python_study_shards_resumes_and_notices_edits(run, code, cli, tmp_pat
 def test_a_mistake_in_a_python_study_is_named(cli, code, tmp_path, old, new, message):
     outcome = cli("run", code(old, new), "--out", tmp_path / "out", "--jobs", 1)
     assert (outcome.status, message in outcome.err) == (2, True), outcome.err
+
+
+def test_another_threads_use_of_pythons_generator_is_not_blamed_on_the_study(code):
+    study = load_study(code())
+    with study.prepare(cell := study.cells[0]) as replicate:
+        random.random()  # as a Dask worker's heartbeat does
+        assert len(replicate(Streams(1, cell.key, 1), cell.methods)) == len(cell.methods)
 
 
 @pytest.mark.parametrize("name", ["new.toml", "new.py"])

@@ -3,7 +3,6 @@
 import ast
 import inspect
 import math
-import random
 import sys
 import traceback
 from collections.abc import Iterator, Mapping
@@ -36,13 +35,14 @@ class Methods(Section):
 def load_module(source: str) -> ModuleType:
     module = ModuleType(f"study_{digest(source)}")
     sys.modules[module.__name__] = module  # where dataclasses and pickle look for it
-    before = global_random_state()[0]  # NumPy's alone, as importing a library may use Python's
+    before = global_random_state()
     with blaming_code():
         exec(compile(source, _FILE_NAME, "exec"), vars(module))
-    if global_random_state()[0] != before:
+    if global_random_state() != before:
         raise SettingError(
             (), "it uses NumPy's global random generator. Use default_rng(SEED) for a constant."
         )
+    _check_for_pythons_generator(source)
     for name, arguments in _ARGUMENTS.items():
         try:
             inspect.signature(getattr(module, name, None)).bind(  # type: ignore[arg-type]
@@ -54,9 +54,23 @@ def load_module(source: str) -> ModuleType:
     return module
 
 
-def global_random_state() -> tuple[Any, Any]:
+def global_random_state() -> tuple[Any, ...]:
     _, keys, *position = np.random.get_state()  # noqa: NPY002
-    return (np.asarray(keys).tobytes(), *position), random.getstate()
+    return np.asarray(keys).tobytes(), *position
+
+
+def _check_for_pythons_generator(source: str) -> None:
+    """Its state would show nothing, because the threads of Dask and Jupyter draw from it too."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            home = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = {home + alias.name for alias in node.names} - {"random.Random"}
+            if any(name.partition(".")[0] == "random" for name in names):
+                raise SettingError(
+                    (),
+                    f"line {node.lineno} imports Python's global random generator. Draw from "
+                    "`rng`, or import only Random and seed it from `rng`.",
+                )
 
 
 def check_unused_names(source: str, keys: list[str]) -> None:
