@@ -20,7 +20,7 @@ from mnlfa.cli_options import (
     Seed,
     Sheet,
 )
-from mnlfa.command import console, new_app, reporting_errors
+from mnlfa.command import console, new_app, reporting_errors, spare_the_collector
 
 app = new_app()
 
@@ -224,5 +224,6 @@ def example(
 
 
 def main() -> None:
+    spare_the_collector()
     with reporting_errors():
         app(prog_name="mnlfa")

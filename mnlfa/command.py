@@ -1,5 +1,7 @@
 """What the commands share: their console, and how they end on a user's mistake."""
 
+import atexit
+import gc
 import shlex
 import sys
 from collections.abc import Iterator
@@ -9,6 +11,8 @@ import typer
 from rich.console import Console
 
 from mnlfa.errors import BAD_INPUT, UNFINISHED, InputError, UnfinishedError
+
+_OBJECTS_PER_COLLECTION = 50_000
 
 # Paths and labels are users' text, so nothing is read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -21,6 +25,12 @@ def new_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
     )
+
+
+def spare_the_collector() -> None:
+    """Imports make most of a command's objects, and going through them is a fifth of its start."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    atexit.register(gc.freeze)
 
 
 def command_line() -> str:

@@ -200,6 +200,7 @@ def test_collinear_covariates_are_singular(seed, multiple):
 def test_running_out_of_iterations_is_reported_as_that(monkeypatch):
     monkeypatch.setattr(optimiser, "MAX_ITERATIONS", 1)
     monkeypatch.setattr(optimiser, "_STEPS_PER_INFORMATION", 1)
+    monkeypatch.setattr(optimiser, "_POLISHING_STEPS", 0)
     responses, design, model = simulate(5)
     assert Estimator(responses, design).fit(model).status == "iteration_limit"
 

@@ -217,3 +217,14 @@ def test_names_stay_text_in_a_notebook():
     assert "mean:&lt;b&gt;x" in page
     assert "<b>" not in page
     assert "<i>" not in page
+
+
+@pytest.mark.parametrize("categories", [2, 3])
+def test_dif_that_runs_off_in_a_rare_level_is_never_called_converged(categories):
+    for seed in range(16):
+        data, n_rare = graded_data(seed, 900, 8, categories)[0], 1 + seed % 4
+        items = dict.fromkeys(data, "ordinal" if categories > 2 else "binary")
+        data["g"] = np.where(data.index < n_rare, "az"[seed // 4 % 2], np.tile(["m", "n"], 450))
+        data.loc[: n_rare - 1, "y1"] = (categories - 1) * (seed // 8)
+        model = mnlfa.Model(items, intercept_dif={"y1": "g"}, categorical="g")
+        assert model.fit(data).status == "boundary"

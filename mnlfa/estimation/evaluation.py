@@ -13,7 +13,9 @@ class Evaluation(NamedTuple):
 
     loglik: float  # NaN where the parameters are too extreme to integrate
     gradient: FloatArray
-    information: FloatArray  # (depth, n_parameters, n_parameters): complete-data, then observed
+    # (depth, n_parameters, n_parameters): complete-data, then observed. At depth COMPLETE it only
+    # steers, so it may leave out some of what is known to be missing.
+    information: FloatArray
     moments: FloatArray  # (2, n_rows + any spare lanes): each row's posterior mean and variance
 
 

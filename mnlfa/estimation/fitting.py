@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from mnlfa.arrays import FloatArray
 from mnlfa.estimation.bifactor.signs import oriented, with_subdomains
 from mnlfa.estimation.constrained_start import nearest_free, on_own_scale
-from mnlfa.estimation.evaluation import Evaluation
+from mnlfa.estimation.evaluation import OBSERVED, Evaluation
 from mnlfa.estimation.extremes import overview
 from mnlfa.estimation.optimiser import Optimum, Status, maximise
 from mnlfa.estimation.problem import Data, Problem
+from mnlfa.estimation.quadrature import FINE
 from mnlfa.estimation.specification import LOGVAR, MEAN, Specification
 
 
@@ -101,6 +102,20 @@ class Estimator:
             self._problems[specification] = self.data.problem(specification)
         return self._problems[specification]
 
+    def information(self, specification: Specification, parameters: FloatArray) -> FloatArray:
+        """Return the observed information about the free parameters. The anchor must be 0."""
+        objective, free = self.problem(specification).objective, specification.free
+        own = free.leaders if free else slice(None)
+        # A search may have ended by computing it, before any factor was turned round.
+        if (optimum := self._optima.get((specification, False))) and (
+            len(known := optimum.evaluation.information) == OBSERVED
+            and np.array_equal(abs(parameters), abs(optimum.parameters))
+        ):
+            signs = np.where(parameters == optimum.parameters, 1.0, -1.0)[own]
+            return np.asarray(known[1] * signs * signs[:, None])
+        objective = free.restrict(objective) if free else objective
+        return np.asarray(objective(parameters[own], OBSERVED, FINE).information[1])
+
     def metric(self, specification: Specification) -> FloatArray:
         """Return what measures the length of a step in the free parameters."""
         metric, free = specification.metric(self._mean_products), specification.free
@@ -138,7 +153,7 @@ class Estimator:
                 None if problem.is_shortcut else precision,
                 is_a_start=is_a_start,
             )
-            self._optima[key] = replace(optimum, parameters=expand(optimum.parameters))
+            self._optima[key] = optimum._replace(parameters=expand(optimum.parameters))
         return self._optima[key]
 
     def _start(self, specification: Specification) -> FloatArray:

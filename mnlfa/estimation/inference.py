@@ -8,9 +8,7 @@ from scipy.linalg.lapack import dpotri
 from scipy.sparse import csr_array
 
 from mnlfa.arrays import FloatArray, IntArray
-from mnlfa.estimation.evaluation import OBSERVED
 from mnlfa.estimation.fitting import Estimator
-from mnlfa.estimation.quadrature import FINE
 from mnlfa.estimation.quasi_newton import cholesky
 from mnlfa.estimation.specification import Specification
 
@@ -67,7 +65,7 @@ def suspects(
     estimator: Estimator, specification: Specification, parameters: FloatArray
 ) -> IntArray:
     """Return the parameters that move most along the likelihood's flattest direction."""
-    observed = _information(estimator, specification, parameters)[1]
+    observed = estimator.information(specification, parameters)
     sizes = np.sqrt(estimator.metric(specification)[:, 0])
     scaled = np.nan_to_num(observed / np.outer(sizes, sizes), posinf=0, neginf=0)
     weights = abs(eigh(scaled, subset_by_index=(0, 0))[1][:, 0])
@@ -78,7 +76,7 @@ def suspects(
 def _inverse_information(
     estimator: Estimator, specification: Specification, parameters: FloatArray
 ) -> FloatArray | None:
-    information = _information(estimator, specification, parameters)[1]
+    information = estimator.information(specification, parameters)
     if not information.size:
         return np.asarray(information)
     if (factor := cholesky(information)) is None:
@@ -86,12 +84,3 @@ def _inverse_information(
     inverse = np.tril(dpotri(factor.T, lower=1, overwrite_c=1)[0])
     inverse += np.tril(inverse, -1).T
     return np.asarray(inverse)
-
-
-def _information(
-    estimator: Estimator, specification: Specification, parameters: FloatArray
-) -> FloatArray:
-    objective, free = estimator.problem(specification).objective, specification.free
-    if free:
-        objective, parameters = free.restrict(objective), free.nearest(parameters)
-    return objective(parameters, OBSERVED, FINE).information

@@ -1,8 +1,8 @@
 """Maximise a marginal likelihood, and say honestly how the search ended.
 
 Observed information costs about ten gradients, so most steps are quasi-Newton (L-BFGS) steps.
-They start from complete-data information, which makes the first an EM step. Observed information
-replaces it when they slow down, and has the last word on convergence.
+They start from a bound on it, which makes the first an EM step. Observed information replaces
+that when they slow down, and has the last word on convergence.
 
 A step's length is its largest root mean square change in any slot, so the design's units and
 correlations cannot matter.
@@ -10,8 +10,8 @@ correlations cannot matter.
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
@@ -61,8 +61,7 @@ class Status(StrEnum):
     STALLED = "stalled"  # no step improves the likelihood, although the gradient is not zero
 
 
-@dataclass(frozen=True)
-class Optimum:
+class Optimum(NamedTuple):
     """Where the search ended."""
 
     parameters: FloatArray
@@ -96,7 +95,7 @@ def maximise(
         )
     complete = search.point.information[0]
     factor, status = cholesky(complete), None
-    if factor is None or (factor.diagonal() ** 2 < _COLLINEAR * complete.diagonal()).any():
+    if factor is None or _is_rounding(factor, complete.diagonal()):
         status = Status.SINGULAR
     else:
         search.restart(factor, ROUGH)
@@ -141,6 +140,11 @@ def _take_stock(search: "_Search", least_share: float) -> Status | None:
         factor, ridge = cholesky(observed + ridge * complete), 4 * ridge
     search.restart(factor, rule)
 
+    # In a rare group an estimate can run off by short steps, until its gradient rounds to 0.
+    if is_definite and _is_rounding(factor, complete.diagonal() + search.metric[:, 0]):
+        return Status.BOUNDARY
+    if rule == FINE and is_definite and search.is_settled():
+        return Status.CONVERGED
     if rule == FINE and not is_definite and search.decrement < DECREMENT_TOLERANCE:
         # Where a curve has flattened out, even complete data would say nothing about it.
         pivots = cholesky(complete)
@@ -155,9 +159,14 @@ def _take_stock(search: "_Search", least_share: float) -> Status | None:
     margin = search.length + (least_share if rule == FINE else _MEDIUM_SHARE_ERROR)
     if not search.step():
         return Status.STALLED if rule == FINE else None
-    if margin < _MAX_MARGIN and keeps_share(margin) and search.polish():
+    if margin < _MAX_MARGIN and search.polish() and keeps_share(margin):
         return Status.CONVERGED
     return None
+
+
+def _is_rounding(factor: FloatArray, sizes: FloatArray) -> bool:
+    """Say whether the others leave some parameter no information, against these sizes."""
+    return bool((factor.diagonal() ** 2 < _COLLINEAR * sizes).any())
 
 
 class _Search:
@@ -185,9 +194,9 @@ class _Search:
     def polish(self) -> bool:
         """Take the last few steps. Return whether they reached the tolerances."""
         for _ in range(_POLISHING_STEPS):
-            if self._is_settled() or not self.step():
+            if self.is_settled() or not self.step():
                 break
-        return self._is_settled()
+        return self.is_settled()
 
     def step(self) -> bool:
         """Move along the direction as far as helps. Return whether any distance did."""
@@ -211,7 +220,7 @@ class _Search:
         magnitude = max(abs(self.point.loglik), 2 * self.point.moments.shape[1])
         return self.point.loglik - magnitude * (_WOBBLE if self.rule == FINE else _ROUGH_WOBBLE)
 
-    def _is_settled(self) -> bool:
+    def is_settled(self) -> bool:
         return self.length < STEP_TOLERANCE and self.decrement < DECREMENT_TOLERANCE
 
     def _aim(self, last_size: float) -> None:

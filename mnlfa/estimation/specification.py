@@ -45,6 +45,14 @@ class Specification:
     constraints: Constraints = Constraints()  # noqa: RUF009 (it is frozen)
     groups: tuple[int, ...] = ()  # for a bifactor model: each item's subdomain from 0, or -1
 
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        """A replication looks its models up dozens of times."""
+        return hash((self.intercept_dif, self.loading_dif, self.mean, self.variance, self.groups))
+
     @cached_property
     def columns_by_slot(self) -> list[Columns]:
         slots: list[Columns] = []

@@ -17,6 +17,8 @@ from mnlfa.estimation.binary_pooled.posterior import Tables
 from mnlfa.estimation.lanes import WIDTH
 from mnlfa.estimation.quadrature import Grid, eta_at, eta_from, z_from
 
+_LOST = 0.99  # of all, so that what is left is definite wherever complete-data information is
+
 
 @helper
 def fill_gradient(
@@ -84,6 +86,33 @@ def fill_complete_information(
         n_persons += tables.persons[node]
     information[-2, 0] = n_persons / grid.sd**2
     information[-1, 1] = n_persons / 2
+
+
+@helper
+def fill_lost_information(
+    slots: FloatArray, complete: FloatArray, change: FloatArray, lost: FloatArray
+) -> None:
+    """Fill (2, n_slots) ``lost``, whose outer products are most of the missing information.
+
+    Moving or stretching eta in this batch, and the items against it, changes no likelihood. So the
+    complete-data information in those two directions is missing, as in parameter-expanded EM.
+    """
+    for slot in range(0, slots.size - 2, 2):
+        change[0, slot], change[0, slot + 1] = -slots[slot + 1], 0.0
+        change[1, slot], change[1, slot + 1] = 0.0, -slots[slot + 1]
+    change[0, -2], change[0, -1], change[1, -2], change[1, -1] = 1.0, 0.0, slots[-2], 2.0
+    moved = mixed = stretched = 0.0
+    for slot in range(slots.size):
+        first, own = slot - slot % 2, complete[slot]
+        for k in range(2):
+            lost[k, slot] = own[0] * change[k, first] + own[1] * change[k, first + 1]
+        moved += lost[0, slot] * change[0, slot]
+        mixed += lost[0, slot] * change[1, slot]
+        stretched += lost[1, slot] * change[1, slot]
+    scales = math.sqrt(_LOST / moved), math.sqrt(_LOST / (stretched - mixed**2 / moved))
+    for slot in range(slots.size):
+        lost[1, slot] = (lost[1, slot] - lost[0, slot] * (mixed / moved)) * scales[1]
+        lost[0, slot] *= scales[0]
 
 
 @helper

@@ -7,6 +7,7 @@ from mnlfa.compiled import helper, kernel
 from mnlfa.estimation.binary_pooled.derivatives import (
     fill_complete_information,
     fill_gradient,
+    fill_lost_information,
     missing_information,
 )
 from mnlfa.estimation.binary_pooled.pooling import Batches, Pooled
@@ -54,6 +55,8 @@ def _evaluate(
     tables = allocate_tables(n_items)
     slots, slot_gradient, x = np.empty(n_slots), np.empty(n_slots), np.empty(n_parameters)
     slot_complete, weights = np.zeros((n_slots, 2)), np.empty((0, 0))
+    change, slot_lost = np.empty((2, n_slots)), np.empty((2, n_slots))
+    lost = np.empty((n_parameters, 2 * len(design) * (depth == COMPLETE)))
     for batch in range(design.shape[0]):
         start, stop, covariates = bounds[batch], bounds[batch + 1], design[batch]
         slots[:] = 0.0
@@ -82,17 +85,25 @@ def _evaluate(
                 source, target = slot_complete[slot[a]], information[0, a]
                 for b in range(np.uint64(block_start), np.uint64(a + 1)):
                     target[b] += x[a] * x[b] * source[slot[b] % _PAIR]
+        if depth == COMPLETE:
+            fill_lost_information(slots, slot_complete, change, slot_lost)
+            for a in range(n_parameters):
+                for k in range(2):
+                    lost[a, 2 * batch + k] = x[a] * slot_lost[k, slot[a]]
         if depth >= OBSERVED:
             missing = missing_information(
                 grid, first, last, data, start, stop, tables, moments, weights, slot_gradient
             )
             _subtract_expanded(missing, slot, x, information[1])
 
+    all_lost = np.dot(lost, lost.T) if depth == COMPLETE else lost
     for matrix in range(depth):
         for a in range(n_parameters):
             for b in range(a + 1):
                 if matrix:
                     information[matrix, a, b] += information[0, a, b]
+                if depth == COMPLETE:
+                    information[0, a, b] -= all_lost[a, b]
                 information[matrix, b, a] = information[matrix, a, b]
     return loglik, gradient, information, moments
 
