@@ -1,7 +1,6 @@
 """The study command line, installed as ``run-sim``. Commands import lazily, to start fast."""
 
 import dataclasses
-import gc
 import json
 import math
 import shlex
@@ -12,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mnlfa.command import console, new_app, reporting_errors
+from mnlfa.command import console, new_app, reporting_errors, spare_the_collector
 from mnlfa.errors import UNFINISHED, InputError
 from simulation.stop import Stop, handling_signals, parse_duration
 
@@ -104,7 +103,6 @@ def run(
         raise InputError(
             "--jobs counts this machine's workers, and --scheduler uses Dask's. Drop one."
         )
-    gc.freeze()  # or the collector goes through every imported module, above all at the exit
     number, count = shares.WHOLE if shard is None else shares.parse_shard(shard)
     study = _load(design)
     cells, reps = select(study.cells, study.factors, where or []), reps or study.replications
@@ -350,7 +348,6 @@ def _write_report(
     from analysis.report import write_report
     from mnlfa.cores import available_cores
 
-    gc.freeze()  # or the collector goes through every imported module again and again
     return write_report(results, console.width, jobs or available_cores(), design_text)
 
 
@@ -360,6 +357,7 @@ def _show_report(folder: Path, headline: str, files: list[str]) -> None:
 
 
 def main() -> None:
+    spare_the_collector()
     with (
         reporting_errors("Run the study again to make it good.", "Stored rows are safe. "),
         handling_signals(lambda _: sys.exit(UNFINISHED)),

@@ -5,28 +5,17 @@ the tests hold to the exact one. ``Model`` includes the checks of the data and t
 errors. ``Estimator`` and the peers include neither.
 """
 
-import argparse
-import os
-
-os.environ.update(
-    dict.fromkeys(["RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-)
-
 import itertools
 import json
 import subprocess
 import tempfile
-import time
-import warnings
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import mirt
 import numpy as np
 import pandas as pd
-import psutil
-from common import describe_machine
+from common import beside_peers, median_seconds
 from made_data import item_names, make_data, model_of
 
 from mnlfa.estimation.families.base import ORDINAL
@@ -35,15 +24,6 @@ from mnlfa.estimation.specification import Specification
 
 LOGLIK_TOLERANCE, TOLERANCE = 0.01, 0.002  # the second is for loadings and scores
 SIZES = [(500, 6), (1000, 12), (2000, 24), (10_000, 40)]
-
-
-def median_seconds(work: Callable[[], Any], budget: float = 1.0) -> float:
-    times: list[float] = []
-    while len(times) < 3 or sum(times) < budget:
-        started = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - started)
-    return float(np.median(times))
 
 
 def ours(frame: pd.DataFrame, **keys: Any) -> tuple[float, tuple[float, Any, Any]]:
@@ -127,22 +107,11 @@ def against_r(rscript: str, case: str, n: int, n_items: int, categories: int) ->
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rscript", help="an Rscript that has mirt and jsonlite")
-    parser.add_argument("--sizes", type=int, default=len(SIZES), help="how many sizes to run")
-    options = parser.parse_args()
-    psutil.Process().cpu_affinity([0])
-    warnings.simplefilter("ignore")
-    print(describe_machine("mirt"))
-
-    frame = make_data(1000, 12, 2, impact=True)
-    dif = dict.fromkeys(item_names(8), "age")
-    seconds, _ = ours(frame, mean="age", variance="age", intercept_dif=dif, loading_dif=dif)
-    print(f"Continuous age on the mean, the variance and 8 of 12 items: {1e3 * seconds:.1f} ms")
+    options = beside_peers(__doc__)
     for categories, size in itertools.product((2, 5), SIZES[: options.sizes]):
         against_pypi(*size, categories)
     for case, categories in itertools.product(("regression", "groups"), (2, 5)):
-        for size in SIZES[: min(options.sizes, 3)] if options.rscript else ():
+        for size in SIZES[:3][: options.sizes] if options.rscript else ():
             against_r(options.rscript, case, *size, categories)
 
 

@@ -7,18 +7,11 @@ before and after ours, so that a steady drift in the machine's speed cancels.
 """
 
 import argparse
-import os
 import time
-
-# Before numpy and mirt start their thread pools.
-os.environ.update(
-    dict.fromkeys(["RAYON_NUM_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
-)
 
 import mirt
 import numpy as np
-import psutil
-from common import describe_machine, run_study, warm_up
+from common import describe_machine, run_study, use_one_core, warm_up
 
 from simulation.design import load_study
 from simulation.factor_scores.conditions import Conditions
@@ -49,8 +42,7 @@ def main() -> None:
         "--every", type=int, default=10, help="the peer fits one data set in this many"
     )
     options = parser.parse_args()
-    process = psutil.Process()
-    process.cpu_affinity(process.cpu_affinity()[-1:])
+    use_one_core()
     study = load_study("curran2018")
     warm_up()
     peer_seconds(study, range(1, 2))

@@ -1,13 +1,11 @@
 """Time a trivial study of 100,000 replications beside R's SimDesign, on one core."""
 
-import argparse
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-import psutil
-from common import RUN_SIM, describe_machine
+from common import RUN_SIM, beside_peers
 
 SIMDESIGN = """
 suppressMessages(library(SimDesign))
@@ -22,18 +20,12 @@ cat(as.numeric(Sys.time() - started, units = "secs"), as.character(packageVersio
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rscript", required=True, help="an Rscript that has SimDesign")
-    options = parser.parse_args()
-    psutil.Process().cpu_affinity([0])
-    print(describe_machine())
+    rscript = beside_peers(__doc__).rscript or "Rscript"
     study = str(Path(__file__).with_name("trivial_study.py"))
     for _ in range(5):
         with tempfile.TemporaryDirectory() as folder:
             started = time.perf_counter()
-            said = subprocess.check_output(
-                [options.rscript, "-e", SIMDESIGN], cwd=folder, text=True
-            )
+            said = subprocess.check_output([rscript, "-e", SIMDESIGN], cwd=folder, text=True)
             theirs, (inner, version) = time.perf_counter() - started, said.split()[-2:]
             options_of_run = "--out", "out", "--jobs", "1", "--no-report"
             started = time.perf_counter()

@@ -13,6 +13,8 @@ from mnlfa.modelling.bank import Bank
 
 _VALUES_AT_ONCE = 1_000_000
 
+Columns = tuple[np.ndarray, ...]
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Batch:
@@ -62,42 +64,45 @@ def run_batch(bank: Source, persons: pd.DataFrame | int, seed: int = 0, **rules:
         _administer(bank, chooser, responses[start : start + size], start, for_luck)
         for start in range(0, len(responses), size)
     ]
-    results, steps = (pd.concat(frames, ignore_index=True) for frames in zip(*parts, strict=True))
-    results.insert(2, "scaled", to_hundred(results["score"]))
-    results.insert(3, "scaled_sd", sd_in_hundred(results["sd"]))
+    by_person, by_step = (
+        map(np.concatenate, zip(*p, strict=True)) for p in zip(*parts, strict=True)
+    )
+    score, sd, full, full_sd, lengths, reasons = by_person
+    results = {
+        "score": score,
+        "sd": sd,
+        "scaled": to_hundred(score),
+        "scaled_sd": sd_in_hundred(sd),
+    }
+    results |= {"n_answered": lengths, "reason": pd.Index(REASONS).take(reasons)}
+    results |= {"full_score": full, "full_sd": full_sd}
     if is_simulated:
         results["true_score"] = data.iloc[:, -1].to_numpy()
-    counts = steps["item"].value_counts().reindex(bank.items, fill_value=0)
-    exposure = bank.loadings[["group"]].assign(exposure=counts / max(steps["row"].nunique(), 1))
-    steps = steps.sort_values(["row", "position"], ignore_index=True)
-    return Batch(results.set_axis(data.index), steps, exposure)
+    steps = dict(zip(("row", "position", "item", "score", "sd"), by_step, strict=True))
+    counts = np.bincount(steps["item"], minlength=len(bank.items))
+    exposure = bank.loadings[["group"]].assign(exposure=counts / max(np.count_nonzero(lengths), 1))
+    names = {"item": exposure.index.take(steps["item"])}
+    return Batch(pd.DataFrame(results, data.index), pd.DataFrame(steps | names), exposure)
 
 
 def _administer(
     bank: Bank, chooser: Chooser, recorded: FloatArray, first_row: int, rng: np.random.Generator
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+) -> tuple[Columns, Columns]:
+    """Return columns by person, and by item given."""
+    recorded = np.ascontiguousarray(recorded)
     given, is_available = np.full_like(recorded, np.nan), ~np.isnan(recorded)
-    luck, names = rng.random((len(recorded), len(bank.items) + 1)), np.array(bank.items, object)
+    luck = rng.random((len(recorded), len(bank.items) + 1))
     final, reasons = np.empty((2, len(recorded))), np.empty(len(recorded), int)
-    active, items, steps = (
-        np.arange(len(recorded)),
-        np.zeros(len(recorded), int),
-        list[pd.DataFrame](),
-    )
+    active, items, steps = np.arange(len(recorded)), np.zeros(len(recorded), int), list[Any]()
     while active.size:
         step = chooser.step(given[active], is_available[active], luck[active, len(steps)])
-        columns = {"row": first_row + active + 1, "position": len(steps), "item": names[items]}
-        steps.append(pd.DataFrame(columns | {"score": step.score, "sd": step.sd}))
+        steps.append((active, np.full(active.size, len(steps)), items, step.score, step.sd))
         final[:, active], reasons[active] = (step.score, step.sd), step.reason
         active, items = active[step.reason == 0], step.item[step.reason == 0]
         given[active, items], is_available[active, items] = recorded[active, items], False
     lengths = (~np.isnan(given)).sum(axis=1)
-    score, sd, full, full_sd = np.where(lengths > 0, [*final, *bank.moments(recorded)], np.nan)
-    results = {
-        "score": score,
-        "sd": sd,
-        "n_answered": lengths,
-        "reason": np.array(REASONS)[reasons],
-    }
-    results |= {"full_score": full, "full_sd": full_sd}
-    return pd.DataFrame(results), pd.concat(steps).query("position > 0")
+    scores = np.where(lengths > 0, [*final, *bank.moments(recorded)], np.nan)
+    rows, *others = (np.concatenate(column) for column in zip(*steps, strict=True))
+    order = np.argsort(rows, kind="stable")
+    order = order[order >= len(recorded)]  # without the start of each test
+    return (*scores, lengths, reasons), (first_row + rows[order] + 1, *(c[order] for c in others))

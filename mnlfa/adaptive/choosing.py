@@ -9,7 +9,8 @@ from mnlfa.arrays import BoolArray, FloatArray, IntArray
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.bifactor.information import item_information
-from mnlfa.estimation.bifactor.units import SUBDOMAIN, as_bytes, distinct_rows
+from mnlfa.estimation.bifactor.units import SUBDOMAIN
+from mnlfa.estimation.item_choice import NOTHING_INFORMATIVE, NOTHING_LEFT, choose_items
 from mnlfa.modelling.bank import Bank
 from mnlfa.settings import Section, naming_keys
 
@@ -52,38 +53,34 @@ class Step(NamedTuple):
 class Chooser:
     def __init__(self, bank: Bank, rules: Rules) -> None:
         self._bank, self._rules = bank, rules
-        self._targets = _targets(bank, rules.balance) if rules.balance else None
+        self._groups = bank.table[:, SUBDOMAIN].copy()
+        self._targets = _targets(bank, rules.balance) if rules.balance else np.empty(0)
 
     def step(self, responses: FloatArray, is_available: BoolArray, luck: FloatArray) -> Step:
         """``luck`` is a uniform draw for each person."""
-        bank, rules, is_answered = self._bank, self._rules, ~np.isnan(responses)
-        (score, sd), length = bank.moments(responses), is_answered.sum(axis=1)
+        bank, rules = self._bank, self._rules
+        (score, sd), length = bank.moments(responses), np.count_nonzero(responses >= 0, axis=1)
         if np.isnan(score).any():
             raise InputError(
                 "these answers lie too far from the bank's scale. Check its parameters."
             )
         score[length == 0], sd[length == 0] = 0, 1
-        may_stop, groups = length >= rules.min_items, bank.table[:, SUBDOMAIN]
-        if self._targets is not None:
-            is_available = is_available & (self._targets[groups] > 0)
-        stops = [may_stop & (sd <= rules.sd), length >= rules.max_items, ~is_available.any(axis=1)]
-        going, worth = ~np.any(stops, axis=0), np.full(responses.shape, -np.inf)
-        # Early in a test, most persons have the same answers as some other.
-        first, same = distinct_rows(as_bytes(responses[going]))
-        rows = np.flatnonzero(going)[first]
-        found = item_information(bank.table, bank.estimates, score[rows], responses[rows])
-        worth[going] = found[same]
-        worth[~is_available | (may_stop[:, None] & (worth < rules.min_information))] = -np.inf
-        reason = np.select([*stops, np.isneginf(worth).all(axis=1)], range(1, len(REASONS)))
-
-        if self._targets is not None:
-            members = (groups[:, None] == np.arange(self._targets.size)).astype(float)
-            owed = (length[:, None] + 1) * self._targets - is_answered @ members
-            owed = np.where(np.isneginf(worth), -np.inf, owed[:, groups])
-            worth[owed < owed.max(axis=1, keepdims=True) - 1e-9] = -np.inf
-        n_best = np.isfinite(worth).sum(axis=1).clip(1, rules.randomise)
-        ranked = np.argsort(-worth, axis=1, kind="stable")
-        return Step(score, sd, ranked[np.arange(len(worth)), (luck * n_best).astype(int)], reason)
+        may_stop, item = length >= rules.min_items, np.zeros(len(responses), np.int64)
+        is_precise, is_long = may_stop & (sd <= rules.sd), length >= rules.max_items
+        going = ~(is_precise | is_long)
+        responses, is_available = responses[going], is_available[going]
+        if self._targets.size:
+            is_available &= self._targets[self._groups] > 0
+        worth = item_information(bank.table, bank.estimates, score[going], responses)
+        least, n_best = (
+            may_stop[going] * rules.min_information,
+            min(rules.randomise, len(bank.items)),
+        )
+        item[going] = choose_items(
+            worth, responses, is_available, least, self._groups, self._targets, n_best, luck[going]
+        )
+        stops = is_precise, is_long & ~is_precise, item == NOTHING_LEFT, item == NOTHING_INFORMATIVE
+        return Step(score, sd, item, np.arange(1, len(REASONS)) @ stops)
 
 
 def to_hundred(score: Any) -> Any:

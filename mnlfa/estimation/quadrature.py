@@ -52,6 +52,12 @@ def lay_grid(
     return Grid(mean, sd, step, rule.negligible_density)
 
 
+def step_for(rule: Rule, logvar: float, max_information: float, max_loading: float) -> float:
+    """Return the step of ``lay_grid``, outside a kernel."""
+    grid = lay_grid.py_func(rule, 0, logvar, max_information, max(max_loading, 1e-9))  # type: ignore[attr-defined]
+    return float(grid.step)
+
+
 @helper
 def eta_at(grid: Grid, node: int) -> float:
     return grid.mean + (node - CENTRE) * grid.step

@@ -14,9 +14,9 @@ from mnlfa.data.columns import spell
 from mnlfa.data.names import plain, some
 from mnlfa.errors import InputError
 from mnlfa.estimation.bifactor.grid import log_prior
-from mnlfa.estimation.bifactor.likelihood import Likelihood
 from mnlfa.estimation.bifactor.units import NONE, PRIMARY, SPECIFIC, item_table
 from mnlfa.estimation.families import graded
+from mnlfa.estimation.scorer import Scorer
 from mnlfa.modelling.sample import check_size, encode_answers, read_columns
 from mnlfa.modelling.simulating import each_item, simulate
 from mnlfa.modelling.structure import Structure
@@ -58,6 +58,10 @@ class Bank:
         return item_table(self.structure.specification)
 
     @cached_property
+    def _scorer(self) -> Scorer:
+        return Scorer(self.structure.specification, self.estimates)
+
+    @cached_property
     def slopes(self) -> tuple[FloatArray, FloatArray]:
         """Each item's loadings in logits: on the primary dimension, and on its subdomain or 0."""
         primary, specific = self.table[:, PRIMARY], self.table[:, SPECIFIC]
@@ -85,22 +89,22 @@ class Bank:
         if isinstance(data, pd.DataFrame):
             present = set(map(plain, data.columns))
             absent = [item for item in self.items if plain(item) not in present]
-            if len(absent) < len(self.items):
+            if 0 < len(absent) < len(self.items):
                 data = pd.concat([data, pd.DataFrame(np.nan, data.index, absent)], axis=1)
         columns = read_columns(data, self.items, self.structure.definition)
         if not len(data):
             raise InputError("the data have no rows. Give a row for each person.")
         try:
-            responses = np.column_stack(encode_answers(self.structure, columns))
+            responses = np.array(encode_answers(self.structure, columns)).T
         except InputError as error:
             raise InputError(f"{str(error).partition(' Recode it.')[0]} {_CODES_ADVICE}") from None
-        if (responses > 0).sum() > _ANSWERS_WITH_A_LOWEST and not (responses == 0).any():
+        if not (responses == 0).any() and (responses > 0).sum() > _ANSWERS_WITH_A_LOWEST:
             raise InputError(f"nobody gave any item its lowest code. {_CODES_ADVICE}")
         return responses
 
     def moments(self, responses: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return each row's primary EAP and posterior SD. With no answers they are the prior's."""
-        mean, variance = Likelihood(self.table, responses).scores(self.estimates)
+        mean, variance = self._scorer.standard(responses)
         return mean, np.sqrt(variance)
 
     def draws(self, data: pd.DataFrame, n_draws: int = 100, seed: Any = None) -> pd.DataFrame:
@@ -109,10 +113,11 @@ class Bank:
             raise InputError(f"there cannot be {n_draws} draws. Ask for 1 or more.")
         responses = self.responses(data)
         check_size(len(data), n_draws)
-        shares = np.random.default_rng(seed).random((len(data), n_draws))
-        values = Likelihood(self.table, responses).quantiles(self.estimates, shares)
-        values[np.isnan(responses).all(axis=1)] = np.nan
-        return pd.DataFrame(values, data.index, range(1, n_draws + 1)).add_prefix("draw")
+        values = np.random.default_rng(seed).random((len(data), n_draws))
+        is_lost = np.isnan(self._scorer.standard(responses, values)[0])
+        values[is_lost | np.isnan(responses).all(axis=1)] = np.nan
+        names = [f"draw{number}" for number in range(1, n_draws + 1)]
+        return pd.DataFrame(values, data.index, names, copy=False)
 
     def simulate(self, n_persons: int, seed: Any = None) -> pd.DataFrame:
         return simulate(self.structure, self.estimates, n_persons, np.random.default_rng(seed))

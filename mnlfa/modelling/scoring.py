@@ -11,11 +11,7 @@ from mnlfa.data.columns import Code
 from mnlfa.data.missing_codes import check_range
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError, suggest
-from mnlfa.estimation.bifactor import likelihood as bifactor
-from mnlfa.estimation.bifactor.units import item_table
-from mnlfa.estimation.general.answers import one_by_one
-from mnlfa.estimation.general.likelihood import Likelihood
-from mnlfa.estimation.specification import LOGVAR, MEAN
+from mnlfa.estimation.scorer import Scorer
 from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.sample import encode_answers, encode_design, read_columns
 from mnlfa.modelling.structure import Structure
@@ -44,14 +40,15 @@ def score(
 ) -> pd.DataFrame:
     """``lacks_other`` marks rows that were left out for a covariate which this model lacks."""
     check_method(method, structure.definition)
-    definition, model = structure.definition, structure.specification
+    definition, scorer = structure.definition, Scorer(structure.specification, estimates)
     codings: dict[str, ItemCoding | CovariateCoding] = {**structure.items, **structure.covariates}
     columns = read_columns(
         frame, codings, definition, [missing] if isinstance(missing, str | float | int) else missing
     )
     # What cannot be scored anyway is not judged by its codes, as it was not in fitting.
     is_absent = {name: np.isnan(column.values) for name, column in columns.items()}
-    n_answered = np.sum([~is_absent[name] for name in structure.items], axis=0)
+    n_absent = np.sum([is_absent[name] for name in structure.items], axis=0, dtype=np.int16)
+    n_answered = len(structure.items) - n_absent.astype(np.int64)
     lacks_covariate = np.any([is_absent[name] for name in structure.covariates], axis=0)
     lacks_covariate = lacks_covariate | lacks_other
     is_scored = (n_answered > 0) & ~lacks_covariate
@@ -70,19 +67,13 @@ def score(
     )
 
     moments, rows = np.full((2, len(frame)), np.nan), np.flatnonzero(is_scored)
-    size = max(1, _ANSWERS_AT_ONCE // model.n_items)
+    size = max(1, _ANSWERS_AT_ONCE // len(responses))
+    find = scorer.map if method.lower() == "map" else scorer.eap
     for start in range(0, rows.size, size):
-        part = rows[start : start + size]
-        answers = np.column_stack([item[part] for item in responses])
-        if model.groups:
-            moments[:, part] = bifactor.Likelihood(item_table(model), answers).scores(estimates)
-        else:
-            arranged, row = one_by_one(answers, design[part], np.zeros(part.size))
-            found = Likelihood(model, arranged).scores(estimates, modal=method.lower() == "map")
-            moments[:, part] = found[:, row]
+        part = slice(start, start + size) if rows.size == len(frame) else rows[start : start + size]
+        moments[:, part] = find(np.array([item[part] for item in responses]).T, design[part])
 
-    coefficients = model.coefficients(estimates, design.shape[1])
-    mean, logvar = ((design * coefficients[:, slot]).sum(axis=1) for slot in (MEAN, LOGVAR))
+    mean, logvar = scorer.priors(design)
     notes = np.where(n_answered == 0, 1, np.where(lacks_covariate, 2, 3 * np.isnan(moments[0])))
     note = pd.Categorical.from_codes(notes, dtype=_NOTES, validate=False)
     with np.errstate(over="ignore"):

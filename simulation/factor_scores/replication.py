@@ -6,9 +6,8 @@ import numpy as np
 
 from mnlfa.arrays import FloatArray
 from mnlfa.estimation.fitting import Estimator, Fit
-from mnlfa.estimation.general.answers import one_by_one
-from mnlfa.estimation.general.likelihood import Likelihood
 from mnlfa.estimation.optimiser import Status
+from mnlfa.estimation.scorer import Scorer
 from mnlfa.estimation.specification import Specification
 from mnlfa.regression import Regressions
 from mnlfa.terms import design_columns, sorted_terms, term_values
@@ -107,10 +106,9 @@ class Replication:
         """Return a fit's scores, where all the regressions share them, and the estimates."""
         scoring, scale = self._conditions.scorings[name], self._scale(name, fit, sample)
         if not scoring.is_two_step:
-            score = (
-                scale[1] * (fit.eap if scoring.method == "eap" else _modes(estimator, model, fit))
-                + scale[0]
-            )
+            data, scorer = estimator.data, Scorer(model, fit.parameters)
+            own = fit.eap if scoring.method == "eap" else scorer.map(data.floats, data.design)[0]
+            score = scale[1] * own + scale[0]
             return score, self._regress(sample, score)
         if (measurement := measure(estimator, model)) is None:
             return None, None
@@ -139,11 +137,6 @@ class Replication:
         return self._regressions.fit(
             np.array([term_values(t, data) for t in self._regression_terms])
         )
-
-
-def _modes(estimator: Estimator, model: Specification, fit: Fit) -> FloatArray:
-    answers, row = one_by_one(estimator.data.floats, estimator.data.design, fit.eap)
-    return np.asarray(Likelihood(model, answers).scores(fit.parameters, modal=True)[0, row])
 
 
 def _correlation(score: FloatArray, centred: FloatArray) -> float:

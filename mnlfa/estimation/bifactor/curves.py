@@ -1,4 +1,4 @@
-"""One answer's log-likelihood along a subdomain, at one value of the primary dimension."""
+"""One answer's log-likelihood along a subdomain, or along the primary dimension."""
 
 from mnlfa.arrays import FloatArray, IntArray
 from mnlfa.compiled import helper
@@ -29,3 +29,11 @@ def curve_at(
         float(answer),
         following != NONE,
     )
+
+
+@helper
+def curve_along_primary(items: IntArray, parameters: FloatArray, item: int, answer: int) -> Curve:
+    """Return the curve of an item that has no specific loading."""
+    primary, _, own, following = places(items, item, answer)
+    gap = parameters[following] - parameters[own]
+    return graded.curve(parameters[own], parameters[primary], gap, float(answer), following != NONE)

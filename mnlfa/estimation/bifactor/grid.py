@@ -8,7 +8,7 @@ import numpy as np
 from mnlfa.arrays import FloatArray, IntArray
 from mnlfa.estimation.bifactor.units import NONE, PRIMARY, SPECIFIC, Part, Units
 from mnlfa.estimation.lanes import WIDTH
-from mnlfa.estimation.quadrature import Rule, lay_grid
+from mnlfa.estimation.quadrature import Rule, step_for
 
 _MAX_NODES = 1024
 
@@ -37,8 +37,7 @@ def lay_nodes(
     reaches = math.sqrt(-2 * math.log(rule.negligible_density)) + 0.5 + margins
 
     def count(reach: float, information: FloatArray, loadings: FloatArray) -> int:
-        steepest = abs(loadings).max(initial=1e-9)
-        step = lay_grid.py_func(rule, 0, 0, information.max(initial=0), steepest).step  # type: ignore[attr-defined]
+        step = step_for(rule, 0, information.max(initial=0), abs(loadings).max(initial=0))
         return WIDTH * math.ceil(min(2 * reach / step, 2 * _MAX_NODES) / WIDTH)
 
     counts = np.full(units.entry_starts.size - 1, WIDTH)

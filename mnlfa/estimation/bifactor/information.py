@@ -3,27 +3,71 @@
 import numpy as np
 
 from mnlfa.arrays import FloatArray, IntArray
-from mnlfa.compiled import kernel
+from mnlfa.compiled import helper, kernel, kernel_without_allocation
 from mnlfa.estimation import lanes
-from mnlfa.estimation.bifactor.curves import curve_at
-from mnlfa.estimation.bifactor.units import N_THRESHOLDS, NONE, PRIMARY, SPECIFIC, SUBDOMAIN
+from mnlfa.estimation.bifactor.curves import curve_along_primary, curve_at
+from mnlfa.estimation.bifactor.units import (
+    N_THRESHOLDS,
+    NONE,
+    PRIMARY,
+    SPECIFIC,
+    SUBDOMAIN,
+    as_bytes,
+    distinct_rows,
+    has_specific,
+)
 from mnlfa.estimation.families import graded
-from mnlfa.estimation.lanes import WIDTH
+from mnlfa.estimation.lanes import WIDTH, Lanes
 
 # Information only ranks items and draws curves, so fixed nodes will do.
 _REACH, _STEP = 10.0, 0.25
 _NEGLIGIBLE = 1e-6
 
 
-@kernel
 def item_information(
     items: IntArray, parameters: FloatArray, theta: FloatArray, responses: FloatArray
 ) -> FloatArray:
     """Return (n_persons, n_items) Fisher information at each person's ``theta``.
 
     An item's subdomain is integrated out over its posterior at that theta, so earlier answers in a
-    subdomain lower the worth of the rest of it.
+    subdomain lower the worth of the rest of it. Equal answers must have equal theta.
     """
+    if has_specific(items, parameters) and theta.size:
+        # Early in a test, most persons have the same answers as some other.
+        first, same = distinct_rows(as_bytes(responses))
+        return _with_subdomains(items, parameters, theta[first], responses[first])[same]
+    padded = np.zeros(theta.size + WIDTH)
+    padded[: theta.size], result = theta, np.empty(responses.shape)
+    _on_one_dimension(items, parameters, padded, np.empty((len(items), WIDTH)), result)
+    return result
+
+
+@kernel_without_allocation
+def _on_one_dimension(
+    items: IntArray, parameters: FloatArray, theta: FloatArray, room: FloatArray, result: FloatArray
+) -> None:
+    for start in range(0, len(result), WIDTH):
+        for item in range(len(items)):
+            total = _plain(items, parameters, item, lanes.load(theta, start))
+            lanes.store(room, (item, 0), total)
+        for person in range(start, min(start + WIDTH, len(result))):
+            for item in range(len(items)):
+                result[person, item] = room[item, person - start]
+
+
+@helper
+def _plain(items: IntArray, parameters: FloatArray, item: int, theta: Lanes) -> Lanes:
+    total = lanes.full(0.0)
+    for answer in range(items[item, N_THRESHOLDS] + 1):
+        curve = curve_along_primary(items, parameters, item, answer)
+        total += graded.information_share(curve, theta)
+    return total
+
+
+@kernel
+def _with_subdomains(
+    items: IntArray, parameters: FloatArray, theta: FloatArray, responses: FloatArray
+) -> FloatArray:
     n_items, n_nodes = len(items), int(2 * _REACH / _STEP)
     n_groups = 1
     for item in range(n_items):
@@ -63,12 +107,12 @@ def item_information(
 
         for item in range(n_items):
             group, loading, total = items[item, SUBDOMAIN], parameters[items[item, PRIMARY]], 0.0
+            if items[item, SPECIFIC] == NONE:
+                plain = _plain(items, parameters, item, lanes.full(theta[person]))
+                result[person, item] = lanes.first(plain)
+                continue
             for answer in range(items[item, N_THRESHOLDS] + 1):
                 curve = curve_at(items, parameters, item, answer, theta[person])
-                if items[item, SPECIFIC] == NONE:
-                    loglik, by_u, _ = graded.at(curve, lanes.full(0.0))
-                    total += np.exp(lanes.first(loglik)) * (loading * lanes.first(by_u)) ** 2
-                    continue
                 probability = derivative = lanes.full(0.0)
                 for start in range(0, n_nodes, WIDTH):
                     weight = lanes.load(weights, (group, start))

@@ -14,9 +14,9 @@ from mnlfa.estimation.bifactor.units import NONE, Part, arrange
 from mnlfa.estimation.evaluation import GRADIENT, OBSERVED, Evaluation
 from mnlfa.estimation.lanes import WIDTH
 from mnlfa.estimation.quadrature import FINE, RULES
+from mnlfa.estimation.quantiles import quantiles
 
 _EDGE_MASS = 30  # times a rule's negligible density: more than this at the ends widens the nodes
-_CELLS_PER_NODE = 8
 
 
 class _Posterior(NamedTuple):
@@ -52,28 +52,15 @@ class Likelihood:
         self._evaluate(parameters, GRADIENT, FINE, gradients)
         return gradients.T
 
-    def scores(self, parameters: FloatArray) -> FloatArray:
-        """Return (2, n_persons) posterior means and variances."""
+    def scores(self, parameters: FloatArray, shares: FloatArray | None = None) -> FloatArray:
+        """Return (2, n_persons) posterior means and variances. ``shares`` become quantiles."""
         moments = np.full((2, self._frequency.size), np.nan)
         for found in self._posteriors(parameters, FINE):
             moments[:, found.part.rows] = found.moments
+            if shares is not None:
+                rows = self.row - found.part.rows.start
+                quantiles(found.nodes.primary, found.log_density, rows, shares)
         return moments[:, self.row]
-
-    def quantiles(self, parameters: FloatArray, shares: FloatArray) -> FloatArray:
-        """Return each person's posterior quantiles at (n_persons, n) ``shares``."""
-        from scipy.interpolate import CubicSpline  # slow to import
-
-        result = np.full(shares.shape, np.nan)
-        for found in self._posteriors(parameters, FINE):
-            nodes, rows = found.nodes.primary, found.part.rows
-            edges = np.linspace(nodes[0], nodes[-1], _CELLS_PER_NODE * nodes.size)
-            spline = CubicSpline(nodes, found.log_density, axis=1)
-            masses = np.exp(spline((edges[1:] + edges[:-1]) / 2))
-            below = np.pad(masses.cumsum(axis=1), [(0, 0), (1, 0)])
-            for person in np.flatnonzero((rows.start <= self.row) & (self.row < rows.stop)):
-                own = below[self.row[person] - rows.start]
-                result[person] = np.interp(shares[person] * own[-1], own, edges)
-        return result
 
     def _evaluate(
         self, parameters: FloatArray, depth: int, rule: int, gradients: FloatArray

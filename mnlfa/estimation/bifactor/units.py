@@ -56,6 +56,11 @@ def item_table(model: Specification) -> IntArray:
     return np.column_stack(columns).astype(np.int64)
 
 
+def has_specific(items: IntArray, parameters: FloatArray) -> bool:
+    """A bank may have subdomains only to balance tests by."""
+    return bool(parameters[items[items[:, SPECIFIC] != NONE, SPECIFIC]].any())
+
+
 def arrange(items: IntArray, responses: FloatArray) -> Patterns:
     """Take (n_persons, n_items) categories from 0, with NaN for no answer."""
     if ((responses < 0) | (responses > items[:, N_THRESHOLDS])).any():

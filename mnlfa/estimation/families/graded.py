@@ -56,6 +56,13 @@ def curvature(item: Curve, by_u: Lanes, by_w: Lanes) -> tuple[Lanes, Lanes, Lane
     )
 
 
+@helper
+def information_share(item: Curve, eta: Lanes) -> Lanes:
+    """Return the answer's part of Fisher's information about eta."""
+    loglik, by_u, _ = at(item, eta)
+    return lanes.exp(loglik) * by_u * by_u * item.loading**2
+
+
 def linearised(answers: FloatArray) -> FloatArray:
     return answers
 
