@@ -56,12 +56,14 @@ Usable = Annotated[
 ]
 
 
-@app.callback()
+@app.callback(epilog="Example: run-sim run curran2018 --reps 20")
 def commands() -> None:
-    """Simulation studies of factor scores. Start with: run-sim run curran2018 --reps 20"""
+    """Simulation studies of factor scores."""
 
 
-@app.command(epilog="Example: run-sim run curran2018 --where n=500 --where items=6,12 --reps 100")
+@app.command(
+    epilog="Example: run-sim run curran2018 --where n=500 --where items=6,12 --out results/trial"
+)
 def run(
     design: Design,
     out: Annotated[
@@ -88,14 +90,17 @@ def run(
 
     from analysis.freshness import current_report
     from mnlfa.cores import available_cores
-    from simulation import shares, workers
+    from simulation import shares
+    from simulation.dask_workers import DaskWorkers
     from simulation.grid import select
+    from simulation.local_workers import LocalWorkers
     from simulation.progress import spell_duration
     from simulation.runner import run_share
     from simulation.status import status_of
     from simulation.storage.manifest import Sharding, manifest_for
     from simulation.storage.store import Store
     from simulation.study import describe_extent
+    from simulation.workers import Workers
 
     if scheduler == "":
         raise InputError("--scheduler is empty. Give the address that `dask scheduler` printed.")
@@ -116,12 +121,8 @@ def run(
         + (f", shard {number} of {count}" if shard else "")
     )
 
-    def start_workers() -> workers.Workers:
-        chosen = (
-            workers.DaskWorkers(scheduler)
-            if scheduler
-            else workers.LocalWorkers(jobs or available_cores())
-        )
+    def start_workers() -> Workers:
+        chosen = DaskWorkers(scheduler) if scheduler else LocalWorkers(jobs or available_cores())
         console.print(f"Workers: {chosen.count() or 'none yet, waiting for the first'}")
         return chosen
 
@@ -184,7 +185,8 @@ def status(
 
 
 @app.command(
-    epilog="Example: run-sim replay results/mine --where n=300 --rep 17 --export rep17.csv"
+    epilog="Example: run-sim replay results/first --where persons=200 --where gap=0 --rep 2 "
+    "--export rep2.csv"
 )
 def replay(
     folder: Folder,
@@ -211,7 +213,7 @@ def replay(
         raise typer.Exit(DIFFERS)
 
 
-@app.command(epilog="Example: run-sim merge results/shard* --out results/whole")
+@app.command(epilog="Example: run-sim merge results/shard1 results/shard2 --out results/whole")
 def merge(
     folders: Annotated[
         list[Path], typer.Argument(metavar="DIR...", help="Results folders of one study.")
@@ -226,8 +228,7 @@ def merge(
     from simulation.storage.merge import merge as merge_folders
 
     store = merge_folders(folders, out, console.print)
-    store.tidy(verify=True)
-    found = status_of(store, store.survey())
+    found = status_of(store, dataclasses.replace(store.tidy(verify=True), damaged=[]))
     console.print(spell_status(found))
     _conclude(out, report=not no_report)
     if not found.complete:

@@ -30,7 +30,11 @@ def usual_tables(source: Source) -> dict[str, TableSpec]:
             specs[f"{regression}_rejection_rate"] = TableSpec(
                 measure="rejection_rate", regression=regression, terms=nulls
             )
-    return {name: spec.checked(source.scope) for name, spec in specs.items()}
+    # A study in Python need not give intervals or p-values.
+    absent = source.summary.isna().all() & source.manifest.runs_code
+    return {
+        name: spec.checked(source.scope) for name, spec in specs.items() if not absent[spec.measure]
+    }
 
 
 def measure_table(source: Source, spec: TableSpec) -> Table:

@@ -27,9 +27,9 @@ app = new_app()
 app.add_typer(cat, name="cat")
 
 
-@app.callback()
+@app.callback(epilog="Example: mnlfa example demo")
 def commands() -> None:
-    """Moderated nonlinear factor analysis of your own data. Start with: mnlfa example demo"""
+    """Moderated nonlinear factor analysis of your own data."""
 
 
 @app.command(epilog="Example: mnlfa fit demo/data.csv --model demo/model.toml --out demo/fit")
@@ -93,7 +93,7 @@ def score(
 
 
 @app.command(
-    epilog='Example: mnlfa regress data.csv --fit fit/fit.json --formula "z ~ score + age"'
+    epilog='Example: mnlfa regress demo/data.csv --fit demo/fit/fit.json --formula "score ~ age"'
 )
 def regress(
     data: Data,
@@ -120,7 +120,7 @@ def regress(
     commands.regress(data, fit, formula, out, options, missing=missing or [], **how)
 
 
-@app.command(epilog="Example: mnlfa compare no_dif/fit.json dif/fit.json")
+@app.command(epilog="Example: mnlfa compare no_dif.json fit.json")
 def compare(
     first: Annotated[Path, typer.Argument(metavar="FIT", help="A saved fit.")],
     second: Annotated[
@@ -159,7 +159,7 @@ def plot(
     commands.plot(fit, out, by or [], item or [])
 
 
-@app.command(epilog="Example: mnlfa ida demo/data.csv --plan demo/plan.toml --out demo/ida")
+@app.command(epilog="Example: mnlfa ida pooled/data.csv --plan pooled/plan.toml --out pooled/ida")
 def ida(
     data: Data,
     plan: Annotated[Path, typer.Option(metavar="FILE", help="A plan file, in TOML.")],
@@ -177,7 +177,7 @@ def ida(
     ida(data, plan, out, jobs, keep or [], Options(encoding, decimal, sheet))
 
 
-@app.command(epilog="Example: mnlfa dif demo/new.csv --bank demo/fit/fit.json --out demo/dif")
+@app.command(epilog="Example: mnlfa dif bank/new.csv --bank bank/fit/fit.json --out bank/dif")
 def dif(
     data: Data,
     bank: BankFile,
@@ -210,7 +210,7 @@ def dif(
     )
 
 
-@app.command(epilog="Example: mnlfa example demo --kind ida")
+@app.command(epilog="Example: mnlfa example pooled --kind ida")
 def example(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put them.")],
     kind: Annotated[str, typer.Option(metavar="fit|ida|bank", help="The command to try.")] = "fit",

@@ -26,12 +26,12 @@ Randomise = Annotated[
 Out = Annotated[Path, typer.Option(metavar="DIR", help="For the CSV files.")]
 
 
-@cat.callback(epilog="Example: mnlfa cat take --bank demo/fit/fit.json")
+@cat.callback(epilog="Example: mnlfa cat take --bank bank/fit/fit.json")
 def commands() -> None:
     """Adaptive tests from an item bank."""
 
 
-@cat.command(epilog="Example: mnlfa cat take --bank demo/fit/fit.json --state person1.json")
+@cat.command(epilog="Example: mnlfa cat take --bank bank/fit/fit.json --state person1.json")
 def take(
     context: typer.Context,
     bank: BankFile,
@@ -61,7 +61,7 @@ def take(
     commands.take(found, state, seed, _rules(context))
 
 
-@cat.command(epilog="Example: mnlfa cat batch --bank demo/fit/fit.json --out demo/batch")
+@cat.command(epilog="Example: mnlfa cat batch --bank bank/fit/fit.json --out bank/batch")
 def batch(
     context: typer.Context,
     bank: BankFile,
@@ -95,7 +95,7 @@ def batch(
     )
 
 
-@cat.command(epilog="Example: mnlfa cat forms --bank demo/fit/fit.json --out demo/forms")
+@cat.command(epilog="Example: mnlfa cat forms --bank bank/fit/fit.json --out bank/forms")
 def forms(
     context: typer.Context,
     bank: BankFile,

@@ -1,12 +1,16 @@
 """Compile numerical functions with numba, and keep the machine code between runs."""
 
 import hashlib
+import sys
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
+
+from mnlfa.errors import InputError
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,7 +49,13 @@ def _compile_and_cache(function: Function, options: dict[str, Any]) -> Function:
     # numba notices edits to the function's own file only. The cache is filed under this name,
     # so the digest makes it notice edits to the helpers in its subpackage too.
     function.__qualname__ += "_" + _digest_sources(Path(function.__code__.co_filename).parent)
-    return cast("Function", numba.njit(function, cache=True, **options))
+    try:
+        return cast("Function", numba.njit(function, cache=True, **options))
+    except RuntimeError:
+        raise InputError(
+            "The compiled estimator cannot be kept, as the installation and your home folder are "
+            "both read-only. Set NUMBA_CACHE_DIR to a folder that you can write to."
+        ) from None
 
 
 @cache
@@ -54,3 +64,23 @@ def _digest_sources(folder: Path) -> str:
         folder = folder.parent
     files = sorted({*folder.rglob("*.py"), Path(__file__)})
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    has_spoken = False
+
+    def on_start(self, compiling: Any) -> None:
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("mnlfa.")
+        if is_ours and not self.has_spoken:
+            self.has_spoken = True
+            print(
+                "Compiling the parts of the estimator that this needs. It takes up to 20 seconds, "
+                "and happens once after installing.",
+                file=sys.stderr,
+            )
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

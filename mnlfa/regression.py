@@ -14,6 +14,15 @@ CONFIDENCE = 0.95
 _MIN_TOLERANCE = 1e-10
 
 
+def inference(estimates: FloatArray, errors: FloatArray, df: FloatArray | float) -> FloatArray:
+    """Return (5, n): the estimate, its standard error, its interval's two ends and its p-value."""
+    margin, p_values = (
+        stdtrit(df, (1 + CONFIDENCE) / 2) * errors,
+        2 * stdtr(df, -abs(estimates) / errors),
+    )
+    return np.array([estimates, errors, estimates - margin, estimates + margin, p_values])
+
+
 class Regressions:
     """Regressions with an intercept, each given as column numbers: predictors, then the outcome."""
 

@@ -22,6 +22,11 @@ def as_list(value: Any) -> Any:
     return list(value) if isinstance(value, list | tuple | set | range) else [value]
 
 
+def text_keys(table: Any) -> Any:
+    """In Python a table's keys may be numbers, where TOML has text."""
+    return {str(key): value for key, value in table.items()} if isinstance(table, dict) else table
+
+
 Names = Annotated[list[str], BeforeValidator(as_list)]
 
 

@@ -38,14 +38,13 @@ class Dispatcher:
         self._workers, self._work, self._stop, self._warn = workers, work, stop, warn
         self.running: dict[Future[Any], Task] = {}
         self._reps_per_task: dict[str, int] = {}
+        self._queue, self._suspects = deque[Task](), deque[Task]()
+        self._isolated: Task | None = None
+        self._deaths, self._singles, self._crashed = Counter[Task](), set[Task](), list[Task]()
 
     def run(self, tasks: Sequence[Task]) -> Iterator[list[tuple[Task, Rows]]]:
         """Yield the tasks that have finished, with their rows, at least ten times a second."""
-        self._queue, self._suspects = deque(tasks), deque[Task]()
-        self._isolated: Task | None = None
-        self._deaths = Counter[Task]()
-        self._singles: set[Task] = set()
-        self._crashed: list[Task] = []
+        self._queue.extend(tasks)
         while (self._queue or self._suspects or self.running) and not self._stop.reason:
             self._feed()
             finished = []

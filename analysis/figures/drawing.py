@@ -80,7 +80,7 @@ def _usual_figures(source: Source) -> Iterator[tuple[str, FigureSpec, str]]:
     has_bars = any(figure.kind == "bars" for figure in source.plan.figures.values())
     few = [f for f in source.factors if len(scope.factors[f]) <= _MOST_BAR_GROUPS]
     x = max(few, key=lambda factor: stored_levels[factor], default=None)
-    nulls_run = summary[summary["truth"] == 0]
+    nulls_run = summary[(summary["truth"] == 0) & summary["rejection_rate"].notna()]
     stored_nulls = set(zip(nulls_run["regression"], nulls_run["term"], strict=True))
     for regression, terms in scope.terms.items():
         for suffix, page in _pages(terms, _TERMS_ON_A_PAGE):
@@ -102,7 +102,8 @@ def _usual_figures(source: Source) -> Iterator[tuple[str, FigureSpec, str]]:
         pages = _pages(scope.terms[worst["regression"]], 2 * _TERMS_ON_A_PAGE)
         terms = next(page for _, page in pages if worst["term"] in page)
         yield "lollipop", FigureSpec(kind="lollipop", terms=terms, **cell), remark
-    yield "zip", FigureSpec(kind="zip", terms=[worst["term"]], **cell), remark
+    if remark:  # or there are no intervals
+        yield "zip", FigureSpec(kind="zip", terms=[worst["term"]], **cell), remark
 
 
 def _pages(terms: list[str], size: int) -> Iterator[tuple[str, list[str]]]:

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from analysis.figures.drawing import draw
 from analysis.figures.view import View
-from simulation.workers import LocalWorkers, WorkerDiedError
+from simulation.local_workers import LocalWorkers
+from simulation.workers import WorkerDiedError
 
 
 class SavedFigure(NamedTuple):

@@ -80,7 +80,7 @@ def run_batch(bank: Source, persons: pd.DataFrame | int, seed: int = 0, **rules:
         results["true_score"] = data.iloc[:, -1].to_numpy()
     steps = dict(zip(("row", "position", "item", "score", "sd"), by_step, strict=True))
     counts = np.bincount(steps["item"], minlength=len(bank.items))
-    exposure = bank.loadings[["group"]].assign(exposure=counts / max(np.count_nonzero(lengths), 1))
+    exposure = bank.loadings[["group"]].assign(exposure=counts / ((lengths > 0).sum() or 1))
     names = {"item": exposure.index.take(steps["item"])}
     return Batch(pd.DataFrame(results, data.index), pd.DataFrame(steps | names), exposure)
 

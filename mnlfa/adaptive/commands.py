@@ -20,7 +20,7 @@ from mnlfa.data.files import DataFile, Options, read_file
 from mnlfa.data.names import some
 from mnlfa.errors import InputError
 from mnlfa.modelling.bank import Bank
-from mnlfa.modelling.commands import announcing_compilation, blaming
+from mnlfa.modelling.commands import blaming
 from mnlfa.modelling.scoring import beside_labels
 from mnlfa.output_folder import OutputFolder
 from mnlfa.spreadsheets import write_csv
@@ -41,8 +41,7 @@ def take(
         console.print(f"Going on from {state}, which holds {len(test.answers)} answers.")
     else:
         test = AdaptiveTest(bank, seed, **rules)
-    with announcing_compilation():
-        terminal.take(test, state)
+    terminal.take(test, state)
 
 
 def batch(
@@ -89,8 +88,7 @@ def forms(
     rules: dict[str, Any],
 ) -> None:
     (folder := OutputFolder(out, "forms", ["forms.csv"])).check()
-    with announcing_compilation():
-        exposure = run_batch(bank, 1000, seed, **rules).exposure["exposure"]
+    exposure = run_batch(bank, 1000, seed, **rules).exposure["exposure"]
     if len(items := exposure.index[exposure <= below].tolist()) < length:
         raise InputError(
             f"only {len(items)} items have an exposure of at most {below:g}. Raise --exposure, or "

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtr, stdtrit
+from scipy.special import stdtr
 
 from mnlfa.adaptive.bank_file import Source, read_bank
 from mnlfa.adaptive.recalibrating import Recalibration, recalibrate
@@ -15,6 +15,7 @@ from mnlfa.cores import suitable_threads
 from mnlfa.errors import InputError
 from mnlfa.estimation.ordinal_regression import ordinal_regression
 from mnlfa.modelling.bank import Bank
+from mnlfa.regression import inference
 from mnlfa.rubin import pool
 
 MAX_DRAWS, _FEWEST_ANSWERS, _FEWEST_FOR_A_RATIO, _ALPHA = 1000, 10, 5, 0.05
@@ -139,21 +140,19 @@ def _judge(
     # In the item's own direction, or every reverse-keyed item would be flagged.
     slope = slope * np.copysign(1, primary)
     implied = abs(primary) / np.sqrt(1 + specific**2 / _LOGISTIC_VARIANCE)
-    p, margin = (
-        stdtr(df, (slope - implied * _common_ratio(slope, implied)) / se),
-        stdtrit(df, 0.975) * se,
-    )
+    p = stdtr(df, (slope - implied * _common_ratio(slope, implied)) / se)
+    low, high = inference(slope, se, df)[2:4]
     is_flagged, is_weaker = slope < limit, p < _ALPHA / max(np.isfinite(slope).sum(), 1)
     notes = {
         "too few answers": counts < min_answers,
         "no finite slope, as when all answer alike": np.isnan(slope),
-        "flagged: reversed, so check its codes": slope + margin < 0,
+        "flagged: reversed, so check its codes": high < 0,
         "flagged: always weak": is_flagged & (implied < limit) & ~is_weaker,
         "flagged: weaker than it was": is_flagged & (p < _ALPHA),
         "flagged: near its original slope": is_flagged,
         "weaker, but over the limit": is_weaker,
     }
-    columns = {"n": counts, "slope": slope, "se": se, "ci_low": slope - margin}
-    columns |= {"ci_high": slope + margin, "implied": implied, "p": p, "flagged": is_flagged}
+    columns = {"n": counts, "slope": slope, "se": se, "ci_low": low}
+    columns |= {"ci_high": high, "implied": implied, "p": p, "flagged": is_flagged}
     note = np.select(list(notes.values()), list(notes), "")
     return bank.loadings[["group"]].assign(note=note, **columns)

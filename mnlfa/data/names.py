@@ -19,6 +19,10 @@ def _plain_text(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
+def once_each(names: Iterable[str]) -> list[str]:
+    return list({plain(name): name for name in names}.values())
+
+
 def find_columns(wanted: Iterable[str], names: Sequence[object]) -> dict[str, int]:
     """Return the position of each wanted column."""
     positions: dict[str, list[int]] = {}

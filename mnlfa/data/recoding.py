@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from pydantic import BeforeValidator
@@ -12,19 +12,15 @@ from mnlfa.data.columns import Code, Column, as_code, key, spell
 from mnlfa.data.names import matching, plain
 from mnlfa.data.text_numbers import MISSING_MARKS
 from mnlfa.errors import suggest
-from mnlfa.settings import LenientSection, Names, SettingError, as_list
+from mnlfa.settings import LenientSection, Names, SettingError, as_list, text_keys
 
 Codes = Annotated[list[Code], BeforeValidator(as_list)]
-
-
-def _text_keys(table: Any) -> Any:
-    return {str(old): new for old, new in table.items()} if isinstance(table, Mapping) else table
 
 
 class Recode(LenientSection):
     items: Names = ["*"]
     where: dict[str, Codes] = {}  # the rows that have one of these values in each column
-    values: Annotated[dict[str, Code], BeforeValidator(_text_keys)]
+    values: Annotated[dict[str, Code], BeforeValidator(text_keys)]
 
     def applies_to(self, item: str) -> bool:
         return any(matching(pattern, [item]) for pattern in self.items)

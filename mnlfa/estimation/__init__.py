@@ -1,4 +1,4 @@
 """Marginal maximum likelihood for the MNLFA. Arrays go in, and frozen records come out.
 
-docs/estimation.md gives the model, the notation and the method.
+docs/notation.md gives the model and the names, and docs/estimation.md the method.
 """

@@ -27,7 +27,7 @@ class Lattice:
     def __init__(self, items: IntArray, parameters: FloatArray) -> None:
         """``items`` is an ``item_table``."""
         loadings, n_thresholds = parameters[items[:, PRIMARY]], items[:, N_THRESHOLDS]
-        information = loadings**2 @ np.where(n_thresholds > 1, 0.5, 0.25)
+        information = float(loadings**2 @ np.where(n_thresholds > 1, 0.5, 0.25))
         self._step = step_for(RULES[FINE], _LEAST_LOGVAR, information, abs(loadings).max())
         self._starts = np.concatenate([[0], np.cumsum(n_thresholds + 1)]).astype(np.uint64)
         n_blocks, n_entries = 2 * math.ceil(_REACH / (WIDTH * self._step)), int(self._starts[-1])
@@ -47,11 +47,9 @@ class Lattice:
         shares = np.empty((n_persons, 0)) if shares is None else shares
         work = np.empty(n_items, np.uint64), np.empty(n_nodes), room_for_quantiles(n_nodes)
         # Answers are read as they lie, by person or by item, with no copy and no second kernel.
-        answers = (
-            responses.ravel("A"),
-            *((1, n_persons) if np.isfortran(responses) else (n_items, 1)),
-        )
-        _integrate(self._tables, self._starts, self._step, *answers, priors, moments, shares, *work)
+        strides = (1, n_persons) if np.isfortran(responses) else (n_items, 1)
+        given = self._tables, self._starts, self._step, responses.ravel("A")
+        _integrate(*given, strides, priors, moments, shares, *work)
         return moments
 
 
@@ -73,8 +71,7 @@ def _integrate(
     starts: Indices,
     step: float,
     answers: FloatArray,
-    person_stride: int,
-    item_stride: int,
+    strides: tuple[int, int],
     priors: FloatArray,
     moments: FloatArray,
     shares: FloatArray,
@@ -88,7 +85,7 @@ def _integrate(
         if not (logvar >= _LEAST_LOGVAR and abs(mean) < -origin):
             continue
         for item in range(entries.size):
-            category = answers[np.uint64(person * person_stride + item * item_stride)]
+            category = answers[np.uint64(person * strides[0] + item * strides[1])]
             entries[np.uint64(n_answers)] = starts[item] + np.uint64(int(max(0.0, category)))
             n_answers += category >= 0
         bend, peak = -0.5 * math.exp(-logvar) if logvar else -0.5, -np.inf

@@ -18,6 +18,7 @@ from mnlfa.ida.harmonising import Pooled
 from mnlfa.ida.search import Progress
 from mnlfa.modelling.fit import Fit
 from mnlfa.modelling.model import Model
+from mnlfa.proportions import proportion_scores
 
 _FORMULAS = {"mean", "variance", "intercept_dif", "loading_dif", "threshold_dif", "residual_dif"}
 _FORMULAS |= {"fixed", "equal", "free", "marker"}
@@ -78,12 +79,10 @@ def check(
 
 
 def _proportions(data: Pooled, fit: Fit) -> FloatArray:
-    """Return the mean of the answers given, each from 0 to 1 in the direction of its loading."""
-    answers = data.answers[items := data.find(list(fit.structure.items))]
-    shares = (answers - answers.min()) / (answers.max() - answers.min())
+    items = data.find(list(fit.structure.items))
     index = fit.structure.names.find
     loadings = fit.estimates[[index(f"{item}.loading")[0] for item in items]]
-    return np.asarray(abs(shares - (loadings < 0)).mean(axis=1), float)
+    return proportion_scores(data.answers[items].to_numpy(), loadings < 0)
 
 
 def _correlation(first: pd.Series, second: pd.Series) -> dict[str, float]:

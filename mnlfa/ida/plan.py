@@ -10,14 +10,13 @@ from typing import Annotated, Any, Literal, Self
 import pandas as pd
 from pydantic import BeforeValidator, Field, model_validator
 
-from mnlfa.data.columns import Code
 from mnlfa.data.files import DataFile, Options, read_file
-from mnlfa.data.names import plain
-from mnlfa.data.recoding import Recode, only_for
+from mnlfa.data.names import once_each, plain
+from mnlfa.data.recoding import only_for
 from mnlfa.errors import InputError
 from mnlfa.exploratory.factor_count import MAX_FACTORS
 from mnlfa.formulas import expand, quote
-from mnlfa.modelling.definition import CodesByColumn, Definition, Formula, WithItems, find_items
+from mnlfa.modelling.definition import Definition, Formula, WithItems, find_items
 from mnlfa.modelling.parameter_names import ParameterNames
 from mnlfa.settings import Names, SettingError, at, naming_keys, read_toml
 
@@ -37,12 +36,6 @@ class Plan(WithItems):
     covariates: Formula
     title: str = "Integrative data analysis"
     seed: Annotated[int, Field(ge=0)] = 1
-    recode: list[Recode] = []
-    categorical: Names = []
-    anchor: dict[str, Code] = {}
-    codes: CodesByColumn = {}
-    missing: CodesByColumn = {}
-    not_missing: CodesByColumn = {}
     drop_items: Names = []
     force_items: Names = []
     factors: Annotated[int, Field(ge=1, le=MAX_FACTORS)] | None = None
@@ -74,8 +67,7 @@ class Plan(WithItems):
         return self.read_file(Path(path), Options(**options)).frame
 
     def read_file(self, path: Path, options: Options, keep: Sequence[str] = ()) -> DataFile:
-        names = [self.study, self.time, *self.criteria, *self._whole.other_columns]
-        others = list({plain(name): name for name in names}.values())
+        others = once_each([self.study, self.time, *self.criteria, *self._whole.other_columns])
         ids = [self.id, self.study, self.time]
         return read_file(path, self.candidate_items, others, ids, options, keep, [self.id])
 
@@ -131,12 +123,6 @@ class Plan(WithItems):
             and (is_categorical or self.is_study(name) or name in keys.get("categorical", ()))
         ]
         return Definition.model_validate(bare)
-
-    def declared(self, table: Literal["missing", "not_missing"], name: str) -> list[Code]:
-        entries = getattr(self, table).items()
-        return [
-            code for key, codes in entries if plain(key) in ("*", plain(name)) for code in codes
-        ]
 
     @cached_property
     def _whole(self) -> Definition:

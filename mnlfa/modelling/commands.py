@@ -1,18 +1,16 @@
 """The work of the commands that read and write files."""
 
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from numba.core import event
 
 from mnlfa.command import command_line, console
 from mnlfa.data.columns import as_code
 from mnlfa.data.files import DataFile, Options, read_file
-from mnlfa.data.names import plain
+from mnlfa.data.names import once_each
 from mnlfa.errors import InputError
 from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.hypotheses import PARAMETER_COLUMNS
@@ -97,8 +95,9 @@ def regress(
     if out:
         check_folder(out.parent)
         check_table(out, regressing.COLUMNS)
-    names = [*RegressionFormula(formula, result.structure).columns, *definition.other_columns]
-    others = list({plain(name): name for name in names}.values())
+    others = once_each(
+        [*RegressionFormula(formula, result.structure).columns, *definition.other_columns]
+    )
     labels = [
         name for name in (how["cluster"] or result.outcome.cluster, *definition.id[:1]) if name
     ]
@@ -168,30 +167,11 @@ def _write_scores(found: DataFile, scores: pd.DataFrame, path: Path) -> None:
     console.print(f"{path} ({notes['']:,} of {len(scores):,} rows scored{unscored})")
 
 
-class _Announcer(event.Listener):  # type: ignore[misc]
-    has_spoken = False
-
-    def on_start(self, _: object) -> None:
-        if not self.has_spoken:
-            print(
-                "Compiling the estimator. This is needed once, after installing.", file=sys.stderr
-            )
-        self.has_spoken = True
-
-    def on_end(self, _: object) -> None:
-        pass
-
-
-def announcing_compilation() -> AbstractContextManager[Any]:
-    return event.install_listener("numba:compile", _Announcer())  # type: ignore[no-any-return]
-
-
 @contextmanager
 def blaming(data: Path, model_file: Path | None = None) -> Iterator[None]:
-    """Run the estimator, and put the data's file name on errors that have none."""
+    """Put the data's file name on errors that have none."""
     try:
-        with announcing_compilation():
-            yield
+        yield
     except InputError as error:
         is_placed = model_file is not None and str(error).startswith(f"{model_file}:")
         raise InputError(str(error) if is_placed else f"{data}: {error}") from None

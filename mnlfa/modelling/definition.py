@@ -8,17 +8,26 @@ from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from mnlfa.data.coding import FamilyName
 from mnlfa.data.columns import Code
-from mnlfa.data.names import matching, plain
+from mnlfa.data.names import matching, once_each, plain
 from mnlfa.data.recoding import Codes, Recode
 from mnlfa.errors import InputError, suggest
 from mnlfa.formulas import Factor, expand
-from mnlfa.settings import Key, LenientSection, Names, SettingError, as_list, at, lower_keys
+from mnlfa.settings import (
+    Key,
+    LenientSection,
+    Names,
+    SettingError,
+    as_list,
+    at,
+    lower_keys,
+    text_keys,
+)
 
 MAX_ITEMS = 2_500
 
 
-def _for_all_columns(value: Any) -> Any:
-    return value if isinstance(value, Mapping) else {"*": value}
+def _for_all(value: Any) -> Any:
+    return text_keys(value) if isinstance(value, Mapping) else {"*": value}
 
 
 def _dotted(table: Any) -> Any:
@@ -32,10 +41,6 @@ def _dotted(table: Any) -> Any:
     return flat
 
 
-def _text_keys(table: Any) -> Any:
-    return {str(k): v for k, v in table.items()} if isinstance(table, Mapping) else {"*": table}
-
-
 def _check_formula(formula: str) -> str:
     expand(formula)
     return formula
@@ -47,11 +52,31 @@ def _sum_of(value: Any) -> Any:
 
 Formula = Annotated[str, BeforeValidator(_sum_of), AfterValidator(_check_formula)]
 Families = dict[str, Annotated[FamilyName, BeforeValidator(plain)]]
-CodesByColumn = Annotated[dict[str, Codes], BeforeValidator(_for_all_columns)]
+CodesByColumn = Annotated[dict[str, Codes], BeforeValidator(_for_all)]
 
 
 class WithItems(LenientSection):
+    """What a model and a plan share: the items, and how columns are read."""
+
     items: Families
+    categorical: Names = []
+    anchor: dict[str, Code] = {}
+    codes: CodesByColumn = {}
+    missing: CodesByColumn = {}
+    not_missing: CodesByColumn = {}
+    recode: list[Recode] = []
+
+    def of(self, table: str, name: str, default: Any = None) -> Any:
+        """Look a column up in one of the tables, in any letter case."""
+        return self._tables[table].get(plain(name), default)
+
+    def declared(self, table: Literal["missing", "not_missing"], name: str) -> list[Code]:
+        return [*self.of(table, "*", ()), *self.of(table, name, ())]
+
+    @cached_property
+    def _tables(self) -> dict[str, dict[str, Any]]:
+        tables = {name: value for name, value in self if isinstance(value, dict)}
+        return {name: {plain(k): v for k, v in table.items()} for name, table in tables.items()}
 
     @model_validator(mode="before")
     @classmethod
@@ -77,27 +102,14 @@ class Definition(WithItems):
     variance: Formula = ""
     intercept_dif: dict[str, Formula] = {}
     loading_dif: dict[str, Formula] = {}
-    threshold_dif: dict[str, Annotated[dict[str, Formula], BeforeValidator(_text_keys)]] = {}
+    threshold_dif: dict[str, Annotated[dict[str, Formula], BeforeValidator(_for_all)]] = {}
     residual_dif: dict[str, Formula] = {}
     fixed: Annotated[dict[str, float], BeforeValidator(_dotted)] = {}
     equal: list[Names] = []
     free: Annotated[list[Literal["mean", "logvar"]], BeforeValidator(as_list)] = []
     groups: dict[str, Names] = {}
     marker: str | None = None
-    categorical: Names = []
-    anchor: dict[str, Code] = {}
-    codes: CodesByColumn = {}
-    missing: CodesByColumn = {}
-    not_missing: CodesByColumn = {}
-    recode: list[Recode] = []
     id: Names = []
-
-    def of(self, table: str, name: str, default: Any = None) -> Any:
-        """Look a column up in one of the tables, in any letter case."""
-        return self._tables[table].get(plain(name), default)
-
-    def declared(self, table: Literal["missing", "not_missing"], name: str) -> list[Code]:
-        return [*self.of(table, "*", ()), *self.of(table, name, ())]
 
     @cached_property
     def covariates(self) -> dict[str, bool]:
@@ -123,18 +135,12 @@ class Definition(WithItems):
     @cached_property
     def recode_columns(self) -> list[str]:
         """The columns that say which rows are recoded."""
-        return list({plain(name): name for rule in self.recode for name in rule.where}.values())
+        return once_each(name for rule in self.recode for name in rule.where)
 
     @property
     def other_columns(self) -> list[str]:
         """All that must be read beside the items."""
-        names = [*self.recode_columns, *self.covariates]
-        return list({plain(name): name for name in names}.values())
-
-    @cached_property
-    def _tables(self) -> dict[str, dict[str, Any]]:
-        tables = {name: value for name, value in self if isinstance(value, dict)}
-        return {name: {plain(k): v for k, v in table.items()} for name, table in tables.items()}
+        return once_each([*self.recode_columns, *self.covariates])
 
     def _factors(self) -> Iterator[tuple[Key, Factor]]:
         formulas: list[tuple[Key, str]] = [(("mean",), self.mean), (("variance",), self.variance)]

@@ -6,13 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc, fdtrc, stdtr, stdtrit
+from scipy.special import chdtrc, fdtrc
 
 from mnlfa.arrays import FloatArray
 from mnlfa.data.names import plain
 from mnlfa.errors import InputError
 from mnlfa.modelling.outcome import Outcome
 from mnlfa.modelling.structure import Structure
+from mnlfa.regression import inference
 
 PARAMETER_COLUMNS = ("name", "estimate", "se", "z", "p_value", "ci_low", "ci_high", "constraint")
 # Log-likelihoods are good to about this.
@@ -46,8 +47,8 @@ def parameter_table(
     se = np.where(np.equal(constraint, "fixed"), np.nan, errors)
     df = np.inf if outcome.n_clusters is None else outcome.n_clusters - 1
     with np.errstate(all="ignore"):
-        z, margin = estimates / se, stdtrit(df, 0.975) * se
-    values = names, estimates, se, z, 2 * stdtr(df, -abs(z)), estimates - margin, estimates + margin
+        _, _, low, high, p_values = inference(estimates, se, df)
+        values = names, estimates, se, estimates / se, p_values, low, high
     columns = dict(zip(PARAMETER_COLUMNS, (*values, constraint), strict=True))
     return pd.DataFrame(columns).set_index("name")
 

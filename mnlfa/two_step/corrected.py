@@ -3,12 +3,12 @@
 import numpy as np
 
 from mnlfa.arrays import FloatArray
+from mnlfa.regression import inference
 from mnlfa.two_step.conditioning import Conditioning
-from mnlfa.two_step.equation import Equation, LeastSquares, inference
+from mnlfa.two_step.equation import Equation, LeastSquares
 
-_MOST_RESTORED = (
-    0.5  # past this share of a score's variance, a first-order correction means nothing
-)
+# Past this share of a score's variance, a first-order correction means nothing.
+_MOST_RESTORED = 0.5
 
 
 def corrected(

@@ -3,10 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtr, stdtrit
 
 from mnlfa.arrays import BoolArray, FloatArray
-from mnlfa.regression import CONFIDENCE
 
 
 class Equation(NamedTuple):
@@ -52,12 +50,3 @@ class LeastSquares(NamedTuple):
     estimates: FloatArray
     residuals: FloatArray
     weights: FloatArray  # (n_persons, n_coefficients): of the outcome, in the estimates
-
-
-def inference(estimates: FloatArray, errors: FloatArray, df: FloatArray | int) -> FloatArray:
-    """Return (5, n): the estimate, its standard error, its interval's two ends and its p-value."""
-    margin, p_values = (
-        stdtrit(df, (1 + CONFIDENCE) / 2) * errors,
-        2 * stdtr(df, -abs(estimates) / errors),
-    )
-    return np.array([estimates, errors, estimates - margin, estimates + margin, p_values])

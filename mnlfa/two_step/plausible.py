@@ -4,9 +4,10 @@ import numpy as np
 
 from mnlfa.arrays import FloatArray
 from mnlfa.estimation.quadrature import MEDIUM
+from mnlfa.regression import inference
 from mnlfa.rubin import pool
 from mnlfa.two_step.conditioning import Conditioning
-from mnlfa.two_step.equation import Equation, inference
+from mnlfa.two_step.equation import Equation
 from mnlfa.two_step.measurement import Measurement
 
 _TRIES = 20  # for each draw, as parameters at random can put thresholds out of order

@@ -9,6 +9,7 @@ from mnlfa.estimation.fitting import Estimator, Fit
 from mnlfa.estimation.optimiser import Status
 from mnlfa.estimation.scorer import Scorer
 from mnlfa.estimation.specification import Specification
+from mnlfa.proportions import proportion_scores
 from mnlfa.regression import Regressions
 from mnlfa.terms import design_columns, sorted_terms, term_values
 from simulation.factor_scores.conditions import ETA, SCORE, Conditions
@@ -123,14 +124,11 @@ class Replication:
         return self._scales.of_fit(rule, fit, sample.variables[ETA])
 
     def _proportions(self, sample: Sample) -> FloatArray:
-        """Average the answers given, each over its range and in its keyed direction."""
-        answers, is_given = sample.responses.astype(float), ~np.isnan(sample.responses)
-        low, high = np.fmin.reduce(answers), np.fmax.reduce(answers)
+        """A person with no answers gets the mean of all the answers."""
         is_reversed = [item.loading < 0 for item in self.population.answers.items]
-        shares = np.where(is_reversed, high - answers, answers - low) / np.fmax(high - low, 1e-300)
-        counts, totals = is_given.sum(axis=1), np.nansum(shares, axis=1)
-        overall = totals.sum() / max(counts.sum(), 1)
-        return np.asarray(np.where(counts, totals / counts.clip(1), overall))
+        scores = proportion_scores(sample.responses.astype(float), is_reversed)
+        counts = (~np.isnan(sample.responses)).sum(axis=1)
+        return np.where(counts, scores, np.nansum(counts * scores) / max(counts.sum(), 1))
 
     def _regress(self, sample: Sample, score: FloatArray) -> FloatArray:
         data = sample.variables | {SCORE: score}

@@ -32,7 +32,7 @@ class Pooled(NamedTuple):
 
 def pool(responses: ByteArray, design: FloatArray, columns: tuple[int, ...]) -> Pooled:
     """Pool (n_persons, n_items) responses by the given columns of (n_persons, n_columns) design."""
-    used = np.array(columns, dtype=np.int64)
+    used, design = np.array(columns, dtype=np.int64), np.ascontiguousarray(design)
     keys = _sort_keys(responses, design.view(np.uint64), used)
     keys.sort()
     *batches, persons, row = _gather(responses, design, used, keys)
