@@ -3,14 +3,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: study test lint benchmark constraints
+.PHONY: study test check-wheel lint benchmark constraints
 
 # Options go in ARGS, as in: make study ARGS="--reps 20"
 study: .venv/has-core
 	$(BIN)/run-sim run curran2018 $(ARGS)
 
 test: .venv/has-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+
+check-wheel: .venv/has-test
+	$(BIN)/pytest -m wheel
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pytest
 import toy
-from helpers import SMALL_DESIGN, edited, program
+from helpers import SMALL_DESIGN, edited, program, stop_workers
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
@@ -15,6 +15,11 @@ from analysis.figures.saving import figure_drawer
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=20, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_workers():
+    stop_workers()
 
 
 class Outcome(NamedTuple):

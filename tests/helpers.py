@@ -2,15 +2,19 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pyarrow as pa
 import pytest
+from joblib.externals.loky import get_reusable_executor
 from scipy.stats import norm
 
 from mnlfa.estimation.specification import Specification
@@ -175,6 +179,22 @@ def edited(text, *replacements):
 def run_process(*arguments, **options):
     command = [*RUN_SIM, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=200, **options)
+
+
+@contextmanager
+def started(*command):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with psutil.Popen([str(word) for word in command], start_new_session=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def stop_workers():
+    """Commands have a process each. Here they share one, and its one pool of workers."""
+    get_reusable_executor(1, reuse=True).shutdown(kill_workers=True)
 
 
 def stored(folder, table="estimates"):

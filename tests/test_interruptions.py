@@ -5,15 +5,14 @@ import os
 import resource
 import shlex
 import signal
-import subprocess
 import sys
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pandas as pd
 import psutil
 import pytest
-from helpers import RUN_SIM, SMALL_DESIGN, assert_same_rows, edited, run_process, stored
+from helpers import RUN_SIM, SMALL_DESIGN, assert_same_rows, edited, run_process, started, stored
 
 FIGURE = '[figures.f]\nmeasure = "bias"\nregression = "main"\nx = "n"\n'
 # Some eight seconds of work, so that there is a middle to interrupt.
@@ -34,17 +33,6 @@ def unbroken(design_path):
         run_process("run", design_path, "--out", folder, "--jobs", 1, "--no-report").returncode == 0
     )
     return folder
-
-
-@contextmanager
-def started(*command):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with psutil.Popen([str(word) for word in command], start_new_session=True, **pipes) as process:
-        try:
-            yield process
-        finally:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
 
 
 @pytest.fixture

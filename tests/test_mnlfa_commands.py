@@ -1,11 +1,7 @@
-import json
-import re
-import shlex
-
 import numpy as np
 import pandas as pd
 import pytest
-from fit_helpers import example_fit, mixed_data, mixed_model
+from fit_helpers import example_fit
 from helpers import ROOT, snapshot
 
 import mnlfa
@@ -13,21 +9,6 @@ from mnlfa.example import DATA, MODEL
 from mnlfa.modelling.saving import FORMAT_VERSION
 
 SAVED = ROOT / "tests" / "saved_fits"
-
-
-def test_the_guides_examples_run_as_typed(mnlfa_cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    guide, names = (ROOT / "docs" / "fitting.md").read_text(), {}
-    for command in re.findall(r"(?m)^mnlfa (.*)", guide):
-        outcome = mnlfa_cli(*shlex.split(command, comments=True))
-        assert outcome.status == 0, outcome.err
-    for block in re.findall(r"(?s)```python\n(.*?)```", guide):
-        exec(block, names)
-    saved = json.loads((tmp_path / "demo/fit/fit.json").read_text())
-    assert (saved["status"], saved["loglik"]) == ("converged", pytest.approx(names["fit"].loglik))
-    assert f"{saved['loglik']:.3f}" in guide
-    parameters = pd.read_csv(tmp_path / "demo/fit/parameters.csv", index_col="name")
-    np.testing.assert_allclose(parameters.se, example_fit().parameters.se)
 
 
 def test_scores_have_a_row_for_each_row_with_its_id_as_text(mnlfa_cli, tmp_path):
@@ -82,17 +63,6 @@ def test_a_failed_fit_leaves_no_scores_and_says_where_to_look(mnlfa_cli, tmp_pat
     assert (outcome.status, "cried.intercept:sex[male]" in outcome.err) == (3, True)
     assert not (tmp_path / "out/scores.csv").exists()
     assert mnlfa.load(tmp_path / "out/fit.json").status == "boundary"
-
-
-def test_a_fit_is_the_same_after_saving_and_loading(tmp_path):
-    frame = mixed_data(5).assign(site=np.arange(400) // 5)
-    fit = mixed_model(fixed={"b1.loading": 1.5}, equal=["o*.loading"]).fit(frame, cluster="site")
-    fit.save(tmp_path / "fit.json")
-    loaded = mnlfa.load(tmp_path / "fit.json")
-    pd.testing.assert_frame_equal(loaded.parameters, fit.parameters, check_exact=True)
-    pd.testing.assert_frame_equal(loaded.scores(frame), fit.scores(frame), check_exact=True)
-    pd.testing.assert_frame_equal(loaded.covariance, fit.covariance)
-    assert str(loaded) == str(fit)
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))

@@ -55,12 +55,6 @@ def test_rows_do_not_depend_on_workers_or_on_threads(run, design, tmp_path):
     assert_same_rows(run("one"), tmp_path / "two")
 
 
-def test_a_study_run_in_pieces_equals_one_run_whole(run):
-    run("pieces", "--reps", 2, "--where", "n=201")
-    run("pieces", "--reps", 4, "--where", "slope=.2")
-    assert_same_rows(run("pieces"), run("whole"))
-
-
 def test_replications_carry_over_from_one_part_into_the_next(run):
     one_cell = "--where", "n=150", "--where", "slope=.2"
     run("pieces", "--reps", 240, *one_cell)

@@ -11,11 +11,11 @@ from helpers import stored
 
 from mnlfa.cores import available_cores
 from mnlfa.errors import InputError
+from simulation.local_workers import LocalWorkers
 from simulation.stop import parse_duration
 from simulation.storage.manifest import package_versions
 from simulation.storage.parts import Part
 from simulation.tasks import Task, carry_out
-from simulation.workers import LocalWorkers
 
 
 def test_a_replication_that_kills_workers_is_recorded_and_blames_no_other(run, toy_study):
