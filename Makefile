@@ -10,7 +10,7 @@ study: .venv/has-core
 	$(BIN)/run-sim run curran2018 $(ARGS)
 
 test: .venv/has-test
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 check-wheel: .venv/has-test
 	$(BIN)/pytest -m wheel

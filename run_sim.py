@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mnlfa.command import console, new_app, reporting_errors, spare_the_collector
+from mnlfa.command import Version, console, new_app, reporting_errors, spare_the_collector
 from mnlfa.errors import UNFINISHED, InputError
 from simulation.stop import Stop, handling_signals, parse_duration
 
@@ -57,7 +57,7 @@ Usable = Annotated[
 
 
 @app.callback(epilog="Example: run-sim run curran2018 --reps 20")
-def commands() -> None:
+def commands(_: Version = False) -> None:
     """Simulation studies of factor scores."""
 
 

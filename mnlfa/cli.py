@@ -20,7 +20,7 @@ from mnlfa.cli_options import (
     Seed,
     Sheet,
 )
-from mnlfa.command import console, new_app, reporting_errors, spare_the_collector
+from mnlfa.command import Version, console, new_app, reporting_errors, spare_the_collector
 
 app = new_app()
 
@@ -28,7 +28,7 @@ app.add_typer(cat, name="cat")
 
 
 @app.callback(epilog="Example: mnlfa example demo")
-def commands() -> None:
+def commands(_: Version = False) -> None:
     """Moderated nonlinear factor analysis of your own data."""
 
 

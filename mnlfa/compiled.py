@@ -74,8 +74,8 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         if is_ours and not self.has_spoken:
             self.has_spoken = True
             print(
-                "Compiling the parts of the estimator that this needs. It takes up to 20 seconds, "
-                "and happens once after installing.",
+                "Compiling the parts of the estimator that this needs, in up to 20 seconds. "
+                "Each part is compiled once, and kept.",
                 file=sys.stderr,
             )
 

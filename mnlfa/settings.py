@@ -132,5 +132,5 @@ def _explain(found: ErrorDetails) -> tuple[Key, str]:
     if found["type"] == "missing":
         return key, "this key is missing. Add it."
     if found["type"] in ("model_type", "dict_type"):
-        return key, f"{found['input']!r} should be a table."
+        return key, f"{found['input']!r:.60} should be a table."
     return key, f"{found['input']!r} should{found['msg'].partition(' should')[2]}."

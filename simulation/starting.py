@@ -19,6 +19,8 @@ def write_design(path: Path, source: str | None) -> None:
         to_name(path.stem),
         find_design(source or ("welch" if is_code(path) else "starter")),
     )
+    if found.suffix.lower() not in (".toml", ".py", ".json"):
+        raise InputError(f"--from {source}: give a design (.toml or .py), or a fit.json.")
     if is_code(path) != is_code(found):
         raise InputError(
             f"a copy of {source} should end in {'.py' if is_code(found) else '.toml'}."

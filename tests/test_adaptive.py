@@ -255,3 +255,10 @@ def test_a_stored_bank_and_a_stored_test_still_open():
     folder = ROOT / "tests" / "saved_fits" / "format_1"
     test = AdaptiveTest.load(folder / "bank_state.json", folder / "bank.json")
     assert (test.result.score, test.next_item()) == (pytest.approx(-0.59599, abs=1e-4), "y8")
+
+
+@pytest.mark.parametrize("answers", [[2, 0, 0], [-1, 0, 0], [1e8, 0, 0], [0, 0], [0, 0, 0, 0]])
+def test_an_array_that_is_not_a_banks_categories_is_refused(answers):
+    bank = adaptive.read_bank(pd.DataFrame({"item": [*"abc"], "loading": 1.0, "intercept1": 0.0}))
+    with pytest.raises(ValueError, match=r"[Rr]esponse"):
+        bank.moments(np.array([answers], float))

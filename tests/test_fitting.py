@@ -12,6 +12,7 @@ from mnlfa.estimation.binary_pooled.likelihood import evaluate
 from mnlfa.estimation.binary_pooled.pooling import pool
 from mnlfa.estimation.evaluation import OBSERVED
 from mnlfa.estimation.fitting import Estimator
+from mnlfa.estimation.quadrature import FINE
 from mnlfa.estimation.specification import Specification, without_dif
 
 seeds = st.integers(0, 10**6)
@@ -228,3 +229,15 @@ def test_arrays_that_do_not_suit_the_model_are_refused(spoil, message):
     responses, design, model = simulate(6)
     with pytest.raises(ValueError, match=message):
         Estimator(*spoil(responses, design)).fit(model)
+
+
+def test_information_that_is_kept_from_the_search_follows_a_reversed_factor():
+    responses, design, model = simulate(2, n=300, n_items=90)
+    estimator = Estimator(responses, design)
+    fit = estimator.fit(model)
+    optimum, objective = estimator._optima[model, False], estimator.problem(model).objective
+    ending = objective(optimum.parameters, OBSERVED, FINE)
+    estimator._optima[model, False] = optimum._replace(evaluation=ending)
+    for parameters in fit.parameters, fit.reversed(model).parameters:
+        fresh = objective(parameters, OBSERVED, FINE).information[1]
+        np.testing.assert_allclose(estimator.information(model, parameters), fresh, atol=1e-3)

@@ -91,7 +91,7 @@ def test_a_run_outlives_a_killed_worker(launch, unbroken, tmp_path):
 @pytest.mark.parametrize(
     ("number", "name"), [(signal.SIGINT, "Ctrl-C"), (signal.SIGTERM, "SIGTERM")]
 )
-def test_a_signal_stops_the_run_cleanly(launch, unbroken, tmp_path, number, name):
+def test_a_signal_stops_the_run_cleanly(launch, cli, unbroken, tmp_path, number, name):
     run = launch("--jobs", 2)
     wait_for_rows(tmp_path)
     children = run.children(recursive=True)
@@ -103,7 +103,7 @@ def test_a_signal_stops_the_run_cleanly(launch, unbroken, tmp_path, number, name
     assert "died" not in out
     assert pd.read_csv(tmp_path / "out/summary.csv").partial.all()
 
-    assert run_process(*shlex.split(out.splitlines()[-1])[1:]).returncode == 0
+    assert cli(*shlex.split(out.splitlines()[-1])[1:]).status == 0
     assert not pd.read_csv(tmp_path / "out/summary.csv").partial.any()
     assert_same_rows(tmp_path / "out", unbroken)
 

@@ -4,10 +4,12 @@ from helpers import curran_data, simulate
 from hypothesis import given
 from hypothesis import strategies as st
 from oracle import central_differences, dense
+from scipy.linalg import eigh
 
 from mnlfa.estimation.binary_pooled.likelihood import evaluate
 from mnlfa.estimation.binary_pooled.pooling import pool
-from mnlfa.estimation.evaluation import OBSERVED
+from mnlfa.estimation.evaluation import COMPLETE, OBSERVED
+from mnlfa.estimation.fitting import Estimator
 from mnlfa.estimation.specification import without_dif
 
 
@@ -128,3 +130,16 @@ def test_pooling_loses_nobody(seed, n, n_items):
         np.bincount(data.row), data.batches.frequency[: data.row.max() + 1]
     )
     np.testing.assert_array_equal(np.bincount(batch), data.persons)
+
+
+def test_the_information_that_steers_lies_between_the_observed_and_the_complete():
+    responses, design, model = simulate(4, n=2000)
+    data, peak = (
+        pool(responses, design, model.columns_used),
+        Estimator(responses, design).fit(model),
+    )
+    complete, observed = evaluate(model, data, peak.parameters, OBSERVED).information
+    (steering,) = evaluate(model, data, peak.parameters, COMPLETE).information
+    shares, plain = (eigh(observed, matrix, eigvals_only=True) for matrix in (steering, complete))
+    assert eigh(steering, complete, eigvals_only=True).max() < 1 + 1e-9
+    assert 2 * plain.min() < shares.min() < shares.max() < 1.05

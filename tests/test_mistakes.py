@@ -3,8 +3,13 @@
 import shlex
 import shutil
 
+import numpy as np
+import pandas as pd
 import pytest
-from helpers import SMALL_DESIGN
+from fit_helpers import example_fit
+from helpers import ROOT, SMALL_DESIGN
+
+import mnlfa
 
 BANK = "item,loading,intercept1\nsad,1,0\ncried,2,1\nlonely,1.5,-1\n"
 COMMANDS = [
@@ -64,14 +69,28 @@ def test_a_wrong_argument_gets_a_message_and_no_traceback(
     program, *words = shlex.split(command)
     call, first = mnlfa_cli if program == "mnlfa" else cli, 1 + (words[0] == "cat")
     own = {path: path.read_bytes() for path in folder.glob("*.*") if path.is_file()}
-    refusals = 0
+    accepted = set()
     for place in range(first, len(words)):
         for wrong in () if words[place].startswith("--") else WRONG:
             before = set(folder.iterdir())
             outcome = call(*words[:place], wrong, *words[place + 1 :])
             assert outcome.status == 0 or outcome.err.strip(), (words[place], wrong)
-            refusals += outcome.status == 2
+            accepted |= {words[place]} if outcome.status == 0 and wrong in FILES else set()
             for path in set(folder.iterdir()) - before:
                 shutil.rmtree(path) if path.is_dir() else path.unlink()
-    assert refusals >= len(WRONG) // 2
+    assert accepted <= {"new", "new.toml", "9"}  # a name to write, or a code, can be anything
     assert all(path.read_bytes() == content or not content for path, content in own.items())
+
+
+@pytest.mark.parametrize("missing", [None, np.int64(9), np.array([9, 8]), "9"])
+def test_missing_codes_can_be_given_in_any_usual_way(missing):
+    data = mnlfa.example_data()[:5]
+    spoilt = data.assign(sad=np.nan if missing is None else 9)
+    expected = example_fit().scores(data.assign(sad=np.nan))
+    pd.testing.assert_frame_equal(example_fit().scores(spoilt, missing=missing), expected)
+
+
+def test_the_version_is_that_of_the_changelog_and_the_citation(cli, mnlfa_cli):
+    (version,) = {call("--version").out.split()[1] for call in (cli, mnlfa_cli)}
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+    assert f"\nversion: {version}\n" in (ROOT / "CITATION.cff").read_text()

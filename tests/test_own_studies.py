@@ -230,3 +230,11 @@ scorings.two = {{ method = "eap", scale = "population", subdomains = true }}"""
     one, two = study.prepare(study.cells[0])(Streams(1, "", 1), ["one", "two"])
     assert one.estimates[0, 0] < 0.92
     assert two.estimates[0, 0] == pytest.approx(1, abs=0.03)
+
+
+def test_generating_and_each_method_have_their_own_random_numbers(code):
+    study = load_study(code('{"mu": x.mean() +', '{"mu": rng.normal()} or {"mu": x.mean() +'))
+    streams, cell = Streams(4, study.cells[0].key, 1), study.cells[0]
+    with study.prepare(cell) as replicate:
+        draws = {result.estimates[0, 0] for result in replicate(streams, ["mean", "noisy"])}
+    assert len(draws | {study.inspect(cell, streams).data["x"][0]}) == 3

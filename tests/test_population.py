@@ -133,3 +133,14 @@ def test_the_true_score_control_is_unbiased_and_holds_its_level():
     chance = 3.5 * (0.05 * 0.95 / reps) ** 0.5
     np.testing.assert_allclose(((low < truth) & (truth < high)).mean(axis=0), 0.95, atol=chance)
     assert (p_value[:, truth == 0] < 0.05).mean() == pytest.approx(0.05, abs=chance)
+
+
+def test_each_outcome_has_residuals_of_its_own():
+    cell = curran_cell(2000, 6, "MMMV", "small", 0.33)
+    data = curran().prepare(cell).population.draw(Streams(1, cell.key, 1)).variables
+    known = np.column_stack(
+        [np.ones(2000), *(data[n] for n in ("eta", "age", "sex", "study", "stress"))]
+    )
+    outcomes = np.column_stack([data[name] for name in ("z1", "z2", "z3")])
+    residuals = outcomes - known @ np.linalg.lstsq(known, outcomes)[0]
+    assert abs(np.triu(np.corrcoef(residuals.T), 1)).max() < 4 / 2000**0.5

@@ -17,7 +17,8 @@ from simulation.storage.folder import Results
 from simulation.storage.manifest import manifest_for, package_versions
 from simulation.storage.parts import DamagedPartError, Footer, Part, encode_part, read_part
 from simulation.storage.store import Store
-from simulation.tasks import Task, carry_out
+from simulation.study import Cell
+from simulation.tasks import Task, carry_out, missing_tasks
 
 FIXTURES = Path(__file__).parent / "stored_studies"
 
@@ -270,3 +271,12 @@ def test_a_flip_of_any_bit_is_caught(tmp_path_factory, position):
     path.write_bytes(content)
     with pytest.raises(DamagedPartError):
         read_part(path, {}, ["estimate"])
+
+
+def test_only_the_methods_and_replications_that_are_missing_become_tasks():
+    part = Part(Cell({}, ["new", "old"], {}, {}, 1e-3), range(1, 251))
+    tasks = missing_tasks(part, range(1, 5), {"new": 0, "old": part.mask([1, 2])})
+    assert {task.methods: list(task.reps) for task in tasks} == {
+        ("new",): [1, 2],
+        ("new", "old"): [3, 4],
+    }

@@ -12,7 +12,7 @@ import pandas as pd
 from mnlfa.data.coding import MAX_CATEGORIES, ItemCoding
 from mnlfa.data.columns import read_column
 from mnlfa.data.files import Options, read_file
-from mnlfa.data.names import plain, some
+from mnlfa.data.names import AbsentColumnError, plain, some
 from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.extremes import MAX_LOADING
 from mnlfa.modelling.bank import Bank, Wording
@@ -63,7 +63,13 @@ def read_bank(source: Source, wording: str | Path | None = None, **options: Any)
 def _read(path: Path, options: Options) -> pd.DataFrame:
     """The items' names are in `item`, or in a first column with no heading, as R writes them."""
     landmarks = ["item", "loading", "a", "a1", "alphaj"]
-    names = read_file(path, landmarks, [], [], options, needs_all_items=False).names
+    try:
+        names = read_file(path, landmarks, [], [], options, needs_all_items=False).names
+    except AbsentColumnError:
+        raise InputError(
+            f"{path} has no column `item` or `loading`. Give the fit.json that `mnlfa fit` wrote, "
+            "or a table with a row for each item."
+        ) from None
     texts = [name for name in names if _ALIASES.get(plain(name), plain(name)) in _TEXTS]
     others = [name for name in names if plain(name) and name not in texts]
     found = read_file(path, [], others or texts, [], options, texts)

@@ -11,7 +11,7 @@ from mnlfa.errors import InputError, suggest
 from mnlfa.estimation.bifactor.information import item_information
 from mnlfa.estimation.bifactor.units import SUBDOMAIN
 from mnlfa.estimation.item_choice import NOTHING_INFORMATIVE, NOTHING_LEFT, choose_items
-from mnlfa.modelling.bank import Bank
+from mnlfa.modelling.bank import Bank, check_scored
 from mnlfa.settings import Section, naming_keys
 
 REASONS = "", "precision", "length", "no items left", "information"
@@ -60,10 +60,7 @@ class Chooser:
         """``luck`` is a uniform draw for each person."""
         bank, rules = self._bank, self._rules
         (score, sd), length = bank.moments(responses), np.count_nonzero(responses >= 0, axis=1)
-        if np.isnan(score).any():
-            raise InputError(
-                "these answers lie too far from the bank's scale. Check its parameters."
-            )
+        check_scored(score)
         score[length == 0], sd[length == 0] = 0, 1
         may_stop, item = length >= rules.min_items, np.zeros(len(responses), np.int64)
         is_precise, is_long = may_stop & (sd <= rules.sd), length >= rules.max_items

@@ -82,7 +82,7 @@ def read_file(
             written = {name: c for name, c in columns.items() if c.type == pa.string()}
             columns |= parse_numbers(written, options.decimal, expects_comma=expects_comma)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     labels = {name: _as_label(filled.column(position)) for name, position in kept.items()}
     frame, n_empty_rows = pa.table(columns).to_pandas(), len(table) - len(filled)
     frame = frame.assign(**{name: _as_label(filled.column(at)) for name, at in as_text.items()})

@@ -10,6 +10,10 @@ from mnlfa.errors import InputError, closest
 _NAMES_SHOWN = 8
 
 
+class AbsentColumnError(InputError):
+    """A table lacks a column that was asked for."""
+
+
 def plain(name: object) -> str:
     return _plain_text(str(name))
 
@@ -44,7 +48,7 @@ def find_columns(wanted: Iterable[str], names: Sequence[object]) -> dict[str, in
     if absent:
         others = [name for position, name in enumerate(names) if position not in found.values()]
         guess = f'Did you mean "{close}"? ' if (close := closest(absent[0], others)) else ""
-        raise InputError(
+        raise AbsentColumnError(
             f"there is no column named {some(absent)}. {guess}The columns are {some(names)}. Mend "
             "the name, or for an item that was not asked add an empty column."
         )

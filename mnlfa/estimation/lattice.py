@@ -12,7 +12,7 @@ from mnlfa.arrays import FloatArray, IntArray
 from mnlfa.compiled import kernel_without_allocation
 from mnlfa.estimation import lanes
 from mnlfa.estimation.bifactor.curves import curve_along_primary
-from mnlfa.estimation.bifactor.units import N_THRESHOLDS, PRIMARY
+from mnlfa.estimation.bifactor.units import N_THRESHOLDS, PRIMARY, check_categories
 from mnlfa.estimation.families import graded
 from mnlfa.estimation.lanes import WIDTH
 from mnlfa.estimation.quadrature import FINE, RULES, step_for
@@ -32,7 +32,7 @@ class Lattice:
         self._starts = np.concatenate([[0], np.cumsum(n_thresholds + 1)]).astype(np.uint64)
         n_blocks, n_entries = 2 * math.ceil(_REACH / (WIDTH * self._step)), int(self._starts[-1])
         n_blocks *= n_blocks * n_entries <= _MOST_BLOCKS
-        self._tables = np.empty((n_blocks, n_entries, WIDTH))
+        self._items, self._tables = items, np.empty((n_blocks, n_entries, WIDTH))
         _tabulate(items, parameters, self._step, self._tables)
 
     def scores(
@@ -43,6 +43,7 @@ class Lattice:
         ``priors`` has (2, n_persons) means and log variances.
         """
         n_nodes, (n_persons, n_items) = WIDTH * len(self._tables), responses.shape
+        check_categories(self._items, responses)
         moments = np.full((2, n_persons), np.nan)
         shares = np.empty((n_persons, 0)) if shares is None else shares
         work = np.empty(n_items, np.uint64), np.empty(n_nodes), room_for_quantiles(n_nodes)

@@ -29,6 +29,14 @@ _CODES_ADVICE = (
 )
 
 
+def check_scored(scores: FloatArray) -> None:
+    if np.isnan(scores).any():
+        raise InputError(
+            "some answers put a person too far out, or too precisely, to be scored. Check the "
+            "bank's parameters, or use fewer of its items."
+        )
+
+
 class Wording(NamedTuple):
     text: str = ""
     labels: tuple[str, ...] = ()  # for the codes, from the lowest
@@ -109,13 +117,13 @@ class Bank:
 
     def draws(self, data: pd.DataFrame, n_draws: int = 100, seed: Any = None) -> pd.DataFrame:
         """Draw from each row's posterior of the primary dimension. One with no answers gets NaN."""
-        if n_draws < 1:
-            raise InputError(f"there cannot be {n_draws} draws. Ask for 1 or more.")
         responses = self.responses(data)
+        if not isinstance(n_draws, int | np.integer) or n_draws < 1:
+            raise InputError(f"there cannot be {n_draws} draws. Ask for 1 or more.")
         check_size(len(data), n_draws)
         values = np.random.default_rng(seed).random((len(data), n_draws))
-        is_lost = np.isnan(self._scorer.standard(responses, values)[0])
-        values[is_lost | np.isnan(responses).all(axis=1)] = np.nan
+        check_scored(self._scorer.standard(responses, values)[0])
+        values[np.isnan(responses).all(axis=1)] = np.nan
         names = [f"draw{number}" for number in range(1, n_draws + 1)]
         return pd.DataFrame(values, data.index, names, copy=False)
 

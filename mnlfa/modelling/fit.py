@@ -106,6 +106,8 @@ class Fit:
 
     def lr_test(self, other: "Fit") -> hypotheses.Test:
         """Compare two nested fits to the same data, in either order, by their likelihood ratio."""
+        if not isinstance(other, Fit):
+            raise InputError(f"a {type(other).__name__} cannot be tested against. Give its fit.")
         for fit in self, other:
             fit.check_converged()
         small, large = sorted([self, other], key=lambda fit: fit.n_parameters)

@@ -26,7 +26,6 @@ from mnlfa.modelling.sample import (
     read_columns,
 )
 from mnlfa.reporting.tables import tabulate
-from mnlfa.settings import as_list
 from mnlfa.two_step.conditioning import Conditioning
 from mnlfa.two_step.corrected import corrected
 from mnlfa.two_step.measurement import Calibration, Measurement
@@ -66,7 +65,6 @@ class Problem:
         missing: Collection[Code],
     ) -> None:
         structure, self.formula = fit.structure, RegressionFormula(formula, fit.structure)
-        missing = as_list(missing)
         scores = fit.scores(data, missing=missing)["score"].to_numpy()
         self.is_used, self.equation, self.terms = self.formula.equation(
             data, ~np.isnan(scores), missing

@@ -15,7 +15,7 @@ from mnlfa.data.text_numbers import MISSING_MARKS
 from mnlfa.errors import InputError
 from mnlfa.modelling.definition import Definition
 from mnlfa.modelling.structure import Structure
-from mnlfa.settings import naming_keys
+from mnlfa.settings import as_list, naming_keys
 
 MAX_CELLS = 100_000_000
 
@@ -51,7 +51,10 @@ def read_columns(
     ]
     taken = [at for at in positions.values() if is_plain[at]]
     numbers = dict(zip(taken, frame.take(taken, axis=1).to_numpy(float).T, strict=True))
-    columns = {}
+    columns, missing = (
+        {},
+        [] if missing is None else np.array(as_list(missing), object).ravel().tolist(),
+    )
     for name, at in positions.items():
         codes = [*missing, *definition.declared("missing", name)]
         columns[name] = (
@@ -129,6 +132,8 @@ def number_labels(
     frame: pd.DataFrame, name: str, is_used: BoolArray, definition: Definition, kind: str
 ) -> tuple[IntArray, list[str]]:
     """Return a number for each used row's label, and the labels. 1.1 and 1.10 are different."""
+    if not isinstance(name, str):
+        raise InputError(f"the {kind} is a {type(name).__name__}. Give the name of its column.")
     labels = frame.iloc[:, find_columns([name], frame.columns.tolist())[name]][is_used]
     places, spellings = pd.factorize(labels)
     declared = definition.declared("missing", name)

@@ -1,4 +1,4 @@
-"""Score rows from a fit's parameters. A row's score depends on no other row."""
+"""Score the rows of a DataFrame from a fit's parameters."""
 
 from collections.abc import Collection
 
@@ -42,9 +42,7 @@ def score(
     check_method(method, structure.definition)
     definition, scorer = structure.definition, Scorer(structure.specification, estimates)
     codings: dict[str, ItemCoding | CovariateCoding] = {**structure.items, **structure.covariates}
-    columns = read_columns(
-        frame, codings, definition, [missing] if isinstance(missing, str | float | int) else missing
-    )
+    columns = read_columns(frame, codings, definition, missing)
     # What cannot be scored anyway is not judged by its codes, as it was not in fitting.
     is_absent = {name: np.isnan(column.values) for name, column in columns.items()}
     n_absent = np.sum([is_absent[name] for name in structure.items], axis=0, dtype=np.int16)

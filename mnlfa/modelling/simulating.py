@@ -29,13 +29,13 @@ def simulate(
 ) -> pd.DataFrame:
     """Return the persons' columns, with new items and eta. Rows that lack a covariate get none."""
     if isinstance(persons, int | np.integer):
-        if structure.covariates or persons < 1:
-            needs = (
-                f"a DataFrame with {some(list(structure.covariates))}"
-                if persons > 0
-                else "1 or more"
+        if persons < 1:
+            raise InputError(f"{persons} persons cannot be simulated. Give 1 or more.")
+        if structure.covariates:
+            raise InputError(
+                f"this fit cannot simulate {persons} rows by number. Give a DataFrame with "
+                f"{some(list(structure.covariates))}."
             )
-            raise InputError(f"this fit cannot simulate {persons} rows by number. Give {needs}.")
         check_size(int(persons), len(structure.items))
         persons = pd.DataFrame(index=range(persons))
     columns = read_columns(persons, structure.covariates, structure.definition)

@@ -61,10 +61,17 @@ def has_specific(items: IntArray, parameters: FloatArray) -> bool:
     return bool(parameters[items[items[:, SPECIFIC] != NONE, SPECIFIC]].any())
 
 
+def check_categories(items: IntArray, responses: FloatArray) -> None:
+    """Kernels index by category and check no bounds."""
+    if responses.shape[1] != len(items):
+        raise ValueError(f"Responses have shape {responses.shape}. Give {len(items)} columns.")
+    if (responses < 0).any() or (responses > items[:, N_THRESHOLDS].astype(float)).any():
+        raise ValueError("Every response must be one of its item's categories from 0, or NaN.")
+
+
 def arrange(items: IntArray, responses: FloatArray) -> Patterns:
     """Take (n_persons, n_items) categories from 0, with NaN for no answer."""
-    if ((responses < 0) | (responses > items[:, N_THRESHOLDS])).any():
-        raise ValueError("Every response must be one of its item's categories, or NaN.")
+    check_categories(items, responses)
     first, row = distinct_rows(every := as_bytes(responses))
     rows = every[first]
     load = np.count_nonzero(rows, axis=1).clip(_ANSWERS_AT_ONCE // _ROWS_AT_ONCE).cumsum()
