@@ -7,11 +7,13 @@ before and after ours, so that a steady drift in the machine's speed cancels.
 """
 
 import argparse
+import subprocess
+import tempfile
 import time
 
 import mirt
 import numpy as np
-from common import describe_machine, run_study, use_one_core, warm_up
+from common import RUN_SIM, describe_machine, use_one_core, warm_up
 
 from simulation.design import load_study
 from simulation.factor_scores.conditions import Conditions
@@ -35,6 +37,15 @@ def peer_seconds(study: Study, reps: range) -> float:
     return seconds
 
 
+def our_seconds(reps: int) -> float:
+    """Without ``measure``, whose sampling of memory would share the one core."""
+    with tempfile.TemporaryDirectory() as folder:
+        run = "run", "curran2018", "--out", folder, "--reps", str(reps), "--jobs", "1"
+        started = time.perf_counter()
+        subprocess.check_output([*RUN_SIM, *run, "--no-report"])
+        return time.perf_counter() - started
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--reps", type=int, default=500, help="replications per cell")
@@ -50,7 +61,7 @@ def main() -> None:
     print(describe_machine("mirt"))
     sample = range(1, options.reps + 1, options.every)
     peer = peer_seconds(study, sample[0::2])
-    ours = run_study("--reps", str(options.reps), "--jobs", "1", "--no-report").seconds
+    ours = our_seconds(options.reps)
     peer += peer_seconds(study, sample[1::2])
     ours, peer = ours / options.reps, peer / len(sample)
     print(f"run-sim, a whole replication  {1000 * ours / len(study.cells):6.2f} ms")

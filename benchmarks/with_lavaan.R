@@ -6,5 +6,6 @@ job <- switch(commandArgs(TRUE),
   cfa = function() cfa(model, data, std.lv = TRUE, meanstructure = TRUE, test = "none",
                        missing = if (anyNA(data)) "ml" else "listwise"),
   efa = function() efa(data, nfactors = 1:2, ordered = TRUE, se = "none"))
-invisible(suppressWarnings(job()))
-cat(median(replicate(3, system.time(suppressWarnings(job()))[["elapsed"]])))
+seconds <- function() system.time(suppressWarnings(job()))[["elapsed"]]
+first <- seconds()
+cat(if (first > 10) first else median(replicate(3, seconds())))

@@ -45,6 +45,10 @@ class Item(Section):
     asked: dict[str, Annotated[list[float | str], BeforeValidator(as_list)]] = {}
 
     @property
+    def has_dif(self) -> bool:
+        return any(vars(self.dif).values())
+
+    @property
     def extra_dif(self) -> list[Coefficients]:
         """For each threshold, or for the residual variance."""
         if self.family == "continuous":
@@ -88,7 +92,7 @@ class Items(Section):
     def expand(self) -> list[Item]:
         """Return every item of the test, with DIF on those that carry it in this cell."""
         items = [self.block[index % len(self.block)] for index in range(self.count)]
-        candidates = [index for index, item in enumerate(items) if item.dif != Dif()]
+        candidates = [index for index, item in enumerate(items) if item.has_dif]
         share = self.dif_share
         # Halves round up, whatever the last bit of the product.
         wanted = len(candidates) if share is None else math.floor(share * self.count + 0.5 + 1e-9)

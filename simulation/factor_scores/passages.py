@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from simulation.factor_scores.conditions import BASELINE, INTERCEPT, Conditions
 from simulation.factor_scores.covariates import Covariate
-from simulation.factor_scores.items import Dif, Item, Items
+from simulation.factor_scores.items import Item, Items
 from simulation.factor_scores.scorings import Scoring
 from simulation.report_plan.passages import Passages
 
@@ -76,7 +76,7 @@ def _items(items: Items) -> Iterator[tuple[str, str]]:
         items.missing
     )
     yield "Test", f"{items.count} {families} items{repeats}{missing}"
-    with_dif = [str(n) for n, item in enumerate(items.expand(), 1) if item.dif != Dif()]
+    with_dif = [str(n) for n, item in enumerate(items.expand(), 1) if item.has_dif]
     yield "Items with DIF", ", ".join(with_dif) or "None"
     for number, item in enumerate(items.block[: items.count], 1):
         yield f"Item {number}", ". ".join(_item(item))
