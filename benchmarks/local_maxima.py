@@ -8,8 +8,8 @@ import numpy as np
 from mnlfa.estimation.binary_pooled.likelihood import evaluate
 from mnlfa.estimation.binary_pooled.pooling import pool
 from mnlfa.estimation.optimiser import maximise
+from mnlfa.terms import design_columns
 from simulation.design import load_study
-from simulation.factor_scores.population import design_columns
 from simulation.grid import select
 from simulation.streams import Streams
 
