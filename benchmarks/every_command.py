@@ -77,7 +77,8 @@ def large_data() -> None:
 
     dif = dict.fromkeys(item_names(8), "age")
     fit(100_000, 12, 2, "plain")
-    fit(100_000, 12, 2, "dif", mean="age", variance="age", intercept_dif=dif, loading_dif=dif)
+    for n in 10_000, 30_000, 100_000:
+        fit(n, 12, 2, "dif", mean="age", variance="age", intercept_dif=dif, loading_dif=dif)
     report("mnlfa compare plain/fit.json dif/fit.json")
     make_data(1_000_000, 12, 2, impact=True).to_csv("data.csv")
     report("mnlfa score data.csv --fit dif/fit.json --out scores.csv", "score a million rows")

@@ -70,6 +70,8 @@ def banks(is_large: bool, folder: Path) -> Jobs:
     yield "proportions", partial(bank.proportions, data)
     yield "run_batch", partial(adaptive.run_batch, bank, n)
     yield "one adaptive test of 15 items", partial(take_test, bank)
+    if is_large:
+        yield "a test of 15 from the example's 452", partial(take_test, adaptive.example_bank())
     yield "make_forms", partial(adaptive.make_forms, bank.items, 12 + 24 * is_large, size)
     yield "check_dif, no refit", partial(adaptive.check_dif, bank, data, refit=False)
     yield "check_dif", partial(adaptive.check_dif, bank, data)
@@ -77,8 +79,8 @@ def banks(is_large: bool, folder: Path) -> Jobs:
 
 def take_test(bank: Any) -> None:
     test = adaptive.AdaptiveTest(bank, 1, sd=0, max_items=15, min_information=0)
-    while test.next_item():
-        test.answer(len(test.answers) % 3)
+    while item := test.next_item():
+        test.answer(test.codes(item)[len(test.answers) % 3])
 
 
 def five_steps(is_large: bool, folder: Path) -> Jobs:
@@ -112,12 +114,12 @@ def main() -> None:
     for group in fitting, banks, five_steps, studies:
         if sys.argv[1:] and group.__name__ not in sys.argv[1:]:
             continue
-        times: dict[str, list[float]] = {}
+        times: dict[str, dict[bool, float]] = {}
         for is_large in False, True:
             with tempfile.TemporaryDirectory() as folder:
                 for name, job in group(is_large, Path(folder)):
-                    times.setdefault(name, []).append(1e3 * median_seconds(job, 0.5))
-        table = pd.DataFrame(times, ["small, ms", "large, ms"]).T
+                    times.setdefault(name, {})[is_large] = 1e3 * median_seconds(job, 0.5)
+        table = pd.DataFrame(times).T.rename(columns={False: "small, ms", True: "large, ms"})
         print(f"\n{group.__doc__}\n{table.to_string(float_format='{:,.1f}'.format)}", flush=True)
 
 

@@ -106,8 +106,15 @@ def against_r(rscript: str, case: str, n: int, n_items: int, categories: int) ->
     )
 
 
+def with_continuous_age() -> None:
+    frame, dif = make_data(1000, 12, 2, impact=True), dict.fromkeys(item_names(8), "age")
+    seconds, _ = ours(frame, mean="age", variance="age", intercept_dif=dif, loading_dif=dif)
+    print(f"Continuous age on the mean, the variance and 8 of 12 items: {1e3 * seconds:.1f} ms")
+
+
 def main() -> None:
     options = beside_peers(__doc__)
+    with_continuous_age()
     for categories, size in itertools.product((2, 5), SIZES[: options.sizes]):
         against_pypi(*size, categories)
     for case, categories in itertools.product(("regression", "groups"), (2, 5)):

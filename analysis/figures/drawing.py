@@ -97,12 +97,13 @@ def _usual_figures(source: Source) -> Iterator[tuple[str, FigureSpec, str]]:
 
     worst = summary.sort_values("coverage", kind="stable").iloc[0]
     cell = {"regression": worst["regression"], "where": {f: worst[f] for f in source.factors}}
-    remark = " (where coverage is lowest)" if summary["coverage"].notna().any() else ""
+    has_intervals = bool(summary["coverage"].notna().any())
+    remark = " (where coverage is lowest)" * has_intervals
     if not is_one_cell:
         pages = _pages(scope.terms[worst["regression"]], 2 * _TERMS_ON_A_PAGE)
         terms = next(page for _, page in pages if worst["term"] in page)
         yield "lollipop", FigureSpec(kind="lollipop", terms=terms, **cell), remark
-    if remark:  # or there are no intervals
+    if has_intervals:
         yield "zip", FigureSpec(kind="zip", terms=[worst["term"]], **cell), remark
 
 

@@ -51,10 +51,8 @@ def read_columns(
     ]
     taken = [at for at in positions.values() if is_plain[at]]
     numbers = dict(zip(taken, frame.take(taken, axis=1).to_numpy(float).T, strict=True))
-    columns, missing = (
-        {},
-        [] if missing is None else np.array(as_list(missing), object).ravel().tolist(),
-    )
+    missing = [] if missing is None else np.array(as_list(missing), object).ravel().tolist()
+    columns = {}
     for name, at in positions.items():
         codes = [*missing, *definition.declared("missing", name)]
         columns[name] = (
