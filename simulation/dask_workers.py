@@ -25,6 +25,9 @@ class DaskWorkers:
             raise InputError(
                 '--scheduler needs Dask. In the clone, run: pip install ".[cluster]"'
             ) from None
+        # Dask logs a lost scheduler, and the end of its attempts to reconnect, as tracebacks.
+        # The run names the cause itself.
+        logging.disable(logging.ERROR)
         try:
             self._client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -69,7 +72,5 @@ class DaskWorkers:
         return WorkersLostError(f"the loss of the scheduler at {self._address}")
 
     def close(self, *, abandon: bool) -> None:
-        # Closing cancels Dask's attempts to reconnect, which it would log as a traceback.
-        logging.disable(logging.ERROR)
         with suppress(TimeoutError):
             self._client.close(timeout=_ANSWER_SECONDS)
